@@ -1,0 +1,101 @@
+"""Reads a column of any Arrow type as text, as numbers or as vectors."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfctr.io._source import Block, DataError
+
+# How exports spell a gap in a column of numbers. In a column of categories these are categories.
+_GAPS = pa.array(["", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "?", "-"])
+_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def read_text(block: Block, column: str, separator: str | None = None) -> pa.StringArray:
+    """Reads a column as text, with `""` for a gap. A list is joined by `separator`."""
+    cells = block.table[column].combine_chunks()
+    try:
+        if not is_list(cells.type) or separator is None:
+            return _as_text(cells)
+        cells = pc.fill_null(cells.cast(pa.list_(cells.type.value_type)), [])
+        items = _as_text(cells.flatten())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+        raise DataError(
+            f"{block.origin}: column {column!r}, of type {cells.type}, cannot be read as text "
+            f"({error}). Exclude it, or declare a list as tfctr.MultiValued or tfctr.Vector."
+        ) from None
+    lengths = np.asarray(pc.list_value_length(cells))
+    clashes = np.repeat(np.arange(len(cells)), lengths)[pc.match_substring(items, separator)]
+    block.reject(
+        column,
+        np.bincount(clashes, minlength=len(cells)) > 0,
+        f"where an item contains the separator {separator!r}. Declare another `separator`.",
+    )
+    offsets = np.concatenate([[0], lengths.cumsum()]).astype(np.int32)
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, items), separator)
+
+
+def read_numbers(block: Block, column: str, advice: str = "") -> np.ndarray:
+    """Reads a column as float64, with NaN for a gap. Any other text is a `DataError`."""
+    cells = block.table[column].combine_chunks()
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return _as_float(cells)
+    if pa.types.is_boolean(cells.type):
+        return _as_float(cells.cast(pa.int8()))
+    numbers, unreadable = parse_numbers(read_text(block, column))
+    block.reject(column, unreadable, f"which is not a number. {advice}".strip())
+    return numbers
+
+
+def read_vectors(block: Block, column: str, size: int) -> np.ndarray:
+    """Reads lists of numbers, or text such as `[1, 2]`, as `[rows, size]`, with NaN for a gap."""
+    cells = block.table[column].combine_chunks()
+    if not is_list(cells.type):
+        text = pc.utf8_trim(read_text(block, column), "[]() \t\r\n")
+        cells = pc.split_pattern_regex(pc.if_else(pc.equal(text, ""), None, text), r"[\s,;|]+")
+    lengths = np.asarray(pc.fill_null(pc.list_value_length(cells), 0))
+    block.reject(column, (lengths != 0) & (lengths != size), f"which is not {size} numbers.")
+
+    items = cells.flatten()
+    if pa.types.is_floating(items.type):
+        numbers = _as_float(items)
+    else:
+        numbers, unreadable = parse_numbers(_as_text(items))
+        bad = unreadable.reshape(-1, size).any(axis=1)
+        block.filter(lengths > 0).reject(column, bad, "where an item is not a number.")
+    vectors = np.full((len(block), size), np.nan)
+    vectors[lengths > 0] = numbers.reshape(-1, size)
+    return vectors
+
+
+def parse_numbers(text: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns float64 numbers, and a mask of the cells that are neither a number nor a gap."""
+    try:
+        numbers = _as_float(pc.if_else(pc.equal(text, ""), None, text))
+        return numbers, np.zeros(len(text), bool)
+    except pa.ArrowInvalid:
+        text = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+        readable = pc.match_substring_regex(text, _NUMBER)
+        unreadable = ~np.asarray(pc.or_(readable, pc.is_in(text, _GAPS)))
+        return _as_float(pc.if_else(readable, text, None)), unreadable
+
+
+def _as_float(cells: pa.Array) -> np.ndarray:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _as_text(cells: pa.Array) -> pa.StringArray:
+    if pa.types.is_dictionary(cells.type):
+        return _as_text(cells.dictionary).take(cells.indices).fill_null("")
+    text = cells.cast(pa.string())
+    if pa.types.is_floating(cells.type):
+        # pandas holds integers as floats when a column has gaps; Arrow would write 1e+15.
+        numbers = _as_float(cells)
+        whole = (numbers == np.trunc(numbers)) & (np.abs(numbers) < 2**63)
+        integers = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())
+        text = pc.if_else(np.isnan(numbers), "", pc.if_else(whole, integers, text))
+    return text.fill_null("")

@@ -1,0 +1,200 @@
+"""Delimited text."""
+
+import collections
+import contextlib
+import csv
+import functools
+import io
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from tfctr import _checks
+from tfctr.io._files import Paths, find_files
+from tfctr.io._source import Chain, DataError, TableSource
+
+_DELIMITERS = ",\t;|"
+_HEAD_LINES = 200
+_BLOCK_BYTES = 4 << 20  # Also the longest row that can be read.
+
+
+class CSV(Chain):
+    """CSV or TSV files, plain or compressed.
+
+    A bare path is read as `CSV(path)`; wrap it only to pass options. Every cell is read as text,
+    so `00501` keeps its zeros and `NA` stays a category. Blank lines, and a title above the
+    header, are skipped.
+
+    Args:
+        path: A path, a glob or a list of them.
+        delimiter: The character between cells. If not given, whichever of comma, tab, semicolon
+            and bar splits the first lines evenly.
+        columns: The names of the columns, for files without a header.
+        encoding: The text encoding.
+        decimal: The decimal mark, `"."` or `","`.
+        quote: The character around cells that hold delimiters, or None if there is no quoting.
+    """
+
+    def __init__(
+        self,
+        path: Paths,
+        *,
+        delimiter: str | None = None,
+        columns: Sequence[str] | None = None,
+        encoding: str = "utf-8",
+        decimal: str = ".",
+        quote: str | None = '"',
+    ) -> None:
+        for name, value in ("delimiter", delimiter), ("quote", quote):
+            if value is not None and len(value.encode()) != 1:
+                raise _checks.invalid(name, "one ASCII character", value)
+        if isinstance(columns, str):
+            raise _checks.invalid("columns", "a list of names", columns)
+        _checks.choice("decimal", decimal, ".,")
+        names = None if columns is None else [str(column) for column in columns]
+        options = _Options(delimiter, names, encoding, decimal, quote)
+        super().__init__([_CSVFile(file, options) for file in find_files(path)])
+
+
+class _Options(NamedTuple):
+    delimiter: str | None
+    columns: list[str] | None
+    encoding: str
+    decimal: str
+    quote: str | None
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    columns: list[str]
+    skip_lines: int
+    has_rows: bool
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    last_line: int
+
+
+class _CSVFile(TableSource):
+    def __init__(self, path: str, options: _Options) -> None:
+        self._path = path
+        self._options = options
+
+    @property
+    def name(self) -> str:
+        return self._path
+
+    @property
+    def column_names(self) -> list[str]:
+        return self._layout.columns
+
+    def _missing_column_hint(self) -> str:
+        if self._options.columns:
+            return ""
+        return " If the file has no header, name its columns: tfctr.io.CSV(path, columns=[...])."
+
+    @functools.cached_property
+    def _layout(self) -> _Layout:
+        with self._explained(), pa.input_stream(self._path) as stream:
+            text = io.TextIOWrapper(stream, self._options.encoding, newline="")
+            lines = [line.removeprefix("\ufeff") for line in itertools.islice(text, _HEAD_LINES)]
+            splits = {d: self._split(lines, d) for d in self._options.delimiter or _DELIMITERS}
+        if not any(line.strip() for line in lines):
+            raise DataError(f"{self._path} is empty.")
+        delimiter = max(splits, key=lambda d: _evenness(splits[d]))
+        rows = splits[delimiter]
+
+        if (columns := self._options.columns) is None:
+            width = _usual_width(rows)
+            header = next((row for row in rows if not _is_title(row, width)), rows[0])
+            columns = [cell.strip() for cell in header.cells]
+        elif [cell.strip().lower() for cell in rows[0].cells] == [c.lower() for c in columns]:
+            header = rows[0]
+        else:
+            return _Layout(delimiter, columns, skip_lines=0, has_rows=True)
+        has_rows = header is not rows[-1] or len(lines) == _HEAD_LINES
+        return _Layout(delimiter, columns, header.last_line, has_rows)
+
+    def _split(self, lines: list[str], delimiter: str) -> list[_Row]:
+        # Arrow reads cells longer than the csv module allows, and only the header matters here.
+        short = (line[: csv.field_size_limit()] for line in lines)
+        reader = csv.reader(short, delimiter=delimiter, quotechar=self._options.quote)
+        return [_Row(cells, reader.line_num) for cells in reader if cells]
+
+    def _tables(self, positions: list[int]) -> Iterator[pa.Table]:
+        layout = self._layout
+        if not layout.has_rows:
+            return
+        names = [str(i) for i in range(len(layout.columns))]
+        read = pyarrow.csv.ReadOptions(
+            use_threads=False,  # With threads, Arrow's errors have no row number.
+            block_size=_BLOCK_BYTES,
+            skip_rows=layout.skip_lines,
+            column_names=names,
+            encoding=self._options.encoding,
+        )
+        parse = pyarrow.csv.ParseOptions(
+            delimiter=layout.delimiter,
+            quote_char=self._options.quote or False,
+            newlines_in_values=True,
+        )
+        convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        with self._explained(), pyarrow.csv.open_csv(self._path, read, parse, convert) as batches:
+            for batch in batches:
+                for name, column in zip(layout.columns, batch.columns, strict=True):
+                    self._check_quotes(name, column)
+                columns = [self._with_decimal_point(batch.column(i)) for i in positions]
+                yield pa.table(columns, names=[names[i] for i in positions])
+
+    def _check_quotes(self, name: str, column: pa.StringArray) -> None:
+        """Refuses a cell that holds whole rows, as one does when a stray quote opens it."""
+        data = column.buffers()[2]
+        if data is None or b"\n" not in data.to_pybytes():
+            return
+        cells = column.filter(pc.match_substring(column, "\n"))
+        delimiters = pc.count_substring(cells, self._layout.delimiter)
+        swallowed = cells.filter(pc.greater_equal(delimiters, len(self._layout.columns) - 1))
+        if len(swallowed):
+            raise DataError(
+                f"{self._path}: in column {name!r}, the quote before {swallowed[0].as_py()!r:.80} "
+                "is not closed on its line and swallows the next rows. If quotes are ordinary "
+                "characters in this file, read it with tfctr.io.CSV(path, quote=None)."
+            )
+
+    def _with_decimal_point(self, column: pa.StringArray) -> pa.StringArray:
+        if self._options.decimal == ".":
+            return column
+        return pc.replace_substring_regex(column, r"^(\s*[+-]?\d*),(\d+([eE].*)?\s*)$", r"\1.\2")
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (UnicodeError, pa.ArrowInvalid, csv.Error, OSError) as error:
+            if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+                raise DataError(
+                    f"{self._path} is not {self._options.encoding} text ({error}). "
+                    "Give its encoding, as in tfctr.io.CSV(path, encoding='cp1252')."
+                ) from None
+            raise DataError(f"{self._path} cannot be read: {error}") from None
+
+
+def _usual_width(rows: list[_Row]) -> int:
+    widths = collections.Counter(len(row.cells) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width))
+
+
+def _evenness(rows: list[_Row]) -> tuple[bool, int, int]:
+    """Ranks a delimiter by how many rows it splits into the same number of cells."""
+    width = _usual_width(rows)
+    return width > 1, sum(len(row.cells) == width for row in rows), width
+
+
+def _is_title(row: _Row, width: int) -> bool:
+    """Whether a row has too few cells to be the header. Spreadsheets pad titles with empty ones."""
+    return 2 * sum(bool(cell.strip()) for cell in row.cells) <= width
