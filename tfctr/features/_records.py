@@ -1,0 +1,72 @@
+"""Encoded rows, kept so that later epochs parse no text, and read back in order or shuffled."""
+
+import math
+import tempfile
+import threading
+import weakref
+
+import numpy as np
+
+_MEMORY_BYTES = 64 << 20
+_WINDOW_BYTES = 32 << 20
+_CHUNKS_PER_WINDOW = 512
+
+
+class Records:
+    """Fixed-size records in memory or, past 64 MB, in a nameless file in the temporary folder.
+
+    They are read a window at a time. The system removes the file when the object or the process
+    is gone.
+    """
+
+    def __init__(self, dtype: np.dtype) -> None:
+        self.dtype = dtype
+        self._file = tempfile.SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self._length = 0
+        self._chunk = max(_WINDOW_BYTES // _CHUNKS_PER_WINDOW // dtype.itemsize, 1)
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def num_windows(self) -> int:
+        return math.ceil(self._length / (self._chunk * _CHUNKS_PER_WINDOW))
+
+    def append(self, records: np.ndarray) -> None:
+        try:
+            self._file.write(records.view(np.uint8).data)
+        except OSError as error:
+            raise OSError(
+                f"Cannot keep the encoded rows, {self.dtype.itemsize} bytes each, in "
+                f"{tempfile.gettempdir()} ({error}). Set TMPDIR to a folder with more room."
+            ) from None
+        self._length += len(records)
+
+    def window(self, index: int) -> np.ndarray:
+        """One of `num_windows` runs of consecutive records."""
+        size = self._chunk * _CHUNKS_PER_WINDOW
+        return self._read(np.array([index * size]), size)
+
+    def shuffled_window(self, index: int, seed: int) -> np.ndarray:
+        """One of `num_windows` random parts of the records, in random order.
+
+        The file is cut into strata of one chunk for each window, and each window draws a chunk
+        from every stratum. So even if the rows are sorted, every window resembles the whole.
+        """
+        windows = self.num_windows
+        turns = np.random.default_rng(seed).integers(windows, size=_CHUNKS_PER_WINDOW)
+        chunks = np.arange(_CHUNKS_PER_WINDOW) * windows + (turns + index) % windows
+        records = self._read(chunks * self._chunk, self._chunk)
+        order = np.random.default_rng([seed, index + 1]).permutation(len(records))
+        return records.view(f"V{self.dtype.itemsize}").take(order).view(self.dtype)
+
+    def _read(self, starts: np.ndarray, size: int) -> np.ndarray:
+        sizes = np.clip(self._length - starts, 0, size)
+        records = np.empty(sizes.sum(), self.dtype)
+        with self._lock:
+            for start, part in zip(starts, np.split(records, sizes.cumsum()[:-1]), strict=True):
+                self._file.seek(int(start) * self.dtype.itemsize)
+                self._file.readinto(part.view(np.uint8).data)
+        return records
