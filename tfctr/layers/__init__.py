@@ -1,0 +1,24 @@
+"""Keras layers. `FieldEmbedding`, `LinearTerm` and `DenseFeatures` take a spec's batches; the
+others work on plain tensors, in any model."""
+
+from tfctr.layers._cross import CrossLayer
+from tfctr.layers._cross_v2 import CrossLayerV2
+from tfctr.layers._dense_features import DenseFeatures
+from tfctr.layers._field_embedding import FieldEmbedding
+from tfctr.layers._fm_interaction import FMInteraction
+from tfctr.layers._hash_codebook import HashCodebook
+from tfctr.layers._hcnet import HCNet
+from tfctr.layers._linear_term import LinearTerm
+from tfctr.layers._pair_term import PairTerm
+
+__all__ = [
+    "CrossLayer",
+    "CrossLayerV2",
+    "DenseFeatures",
+    "FMInteraction",
+    "FieldEmbedding",
+    "HCNet",
+    "HashCodebook",
+    "LinearTerm",
+    "PairTerm",
+]

@@ -1,0 +1,201 @@
+"""The memory of MemoNet."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfctr import _checks, _hashing, _xla
+from tfctr.features._kinds import MAX_ROWS
+from tfctr.layers._cross_base import Shape
+from tfctr.layers._hash_codebook import HashCodebook, as_keys
+from tfctr.layers._pairs import Pairs
+from tfctr.layers._shrinking import shrink
+
+_MAX_DEFAULT_UNITS = 400
+
+
+@keras.saving.register_keras_serializable("tfctr")
+class HCNet(keras.layers.Layer):
+    """Memorises a vector for every pair of feature values, in a codebook of fixed size.
+
+        addressing   e_ij = the `num_hashes` codewords of the pair {key_i, key_j}, joined
+        restoring    linear:     v_ij = e_ij W1
+                     attentive:  v_ij = (relu([v_i, v_j] W2) W3 ⊙ e_ij) W1, for i < j
+        shrinking    R = act([v_1 … v_f] W4) W5 + b;  output_i = Σ_{j≠i} R_ij v_ij
+
+    Call it as `layer(keys, embeddings)`, on int64 `[batch, f]` and `[batch, f, d]`. The output is
+    `[batch, f, d]`. A key must identify the field as well as the value, as a spec's `keys` do.
+
+    `W1` is applied after the sum, which is the same and far cheaper. The bias `b` is not in the
+    paper. It starts at `1/√(f−1)`, so that codewords learn from the first step, while the
+    embeddings, and with them the rest of `R`, are still near zero.
+
+    Args:
+        num_codewords: The rows of the codebook.
+        codeword_dim: Their width; by default `d`.
+        num_hashes: How many codewords a pair has.
+        restore: `"linear"` or `"attentive"`.
+        key_fields: Keeps only the pairs that contain one of these fields, given by position or, to
+            a ready model, by name.
+        shrink_units: The width of `W4`; by default `f · d`, up to 400.
+        shrink_activation: Its activation.
+        attention_units: The width of `W2`; by default `2d`.
+        use_bias: Whether there is a `b`.
+        codebook_initializer: The default is normal, with a deviation of 0.01.
+        l2: Adds `l2 · Σ C²`, over the whole codebook, to the training loss.
+
+    Example:
+        >>> keys, embeddings = keras.Input((5,), dtype="int64"), keras.Input((5, 8))
+        >>> tfctr.layers.HCNet(num_codewords=1000, key_fields=[0])(keys, embeddings).shape
+        (None, 5, 8)
+
+    Reference:
+        Zhang and Zhang 2023, "MemoNet", arXiv:2211.01334.
+    """
+
+    def __init__(
+        self,
+        num_codewords: int = 1_000_000,
+        codeword_dim: int | None = None,
+        num_hashes: int = 2,
+        restore: Literal["linear", "attentive"] = "linear",
+        key_fields: Sequence[int | str] | None = None,
+        *,
+        shrink_units: int | None = None,
+        shrink_activation: Any = "relu",
+        attention_units: int | None = None,
+        use_bias: bool = True,
+        codebook_initializer: Any = None,
+        l2: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.num_codewords = _checks.integer("num_codewords", num_codewords, maximum=MAX_ROWS)
+        self.codeword_dim = _checks.optional_integer("codeword_dim", codeword_dim)
+        self.num_hashes = _checks.integer("num_hashes", num_hashes)
+        self.restore = _checks.choice("restore", restore, ("linear", "attentive"))
+        self.key_fields = None if key_fields is None else _checked_key_fields(key_fields)
+        self.shrink_units = _checks.optional_integer("shrink_units", shrink_units)
+        self.shrink_activation = keras.activations.get(shrink_activation)
+        self.attention_units = _checks.optional_integer("attention_units", attention_units)
+        self.use_bias = use_bias
+        self.codebook_initializer = keras.initializers.get(codebook_initializer)
+        self.l2 = _checks.number("l2", l2)
+
+    def build(self, keys_shape: Shape, embeddings_shape: Shape) -> None:
+        f, d = _fields_and_width(keys_shape, embeddings_shape)
+        positions = [p for p in self.key_fields or () if isinstance(p, int) and p < f]
+        if self.key_fields and len(positions) < len(self.key_fields):
+            expected = f"positions below {f} (only a ready model takes names)"
+            raise _checks.invalid("key_fields", expected, self.key_fields)
+        self._pairs = Pairs(f, positions or None)
+        self.codebook = HashCodebook(
+            self.num_codewords,
+            self.codeword_dim or d,
+            self.num_hashes,
+            initializer=self.codebook_initializer,
+            l2=self.l2,
+            dtype=self.dtype_policy,
+            name="codebook",
+        )
+        self.codebook.build()
+
+        def matrix(name: str, *shape: int) -> keras.Variable:
+            return self.add_weight(name=name, shape=shape, initializer="glorot_uniform")
+
+        width = self.num_hashes * self.codebook.codeword_dim
+        self.w1 = matrix("w1", width, d)
+        if self.restore == "attentive":
+            self.w2 = matrix("w2", 2 * d, self.attention_units or 2 * d)
+            self.w3 = matrix("w3", self.w2.shape[1], width)
+        self.w4 = matrix("w4", f * d, self.shrink_units or min(f * d, _MAX_DEFAULT_UNITS))
+        self.w5 = matrix("w5", self.w4.shape[1], 2 * len(self._pairs))
+        if self.use_bias:
+            start = keras.initializers.Constant((f - 1) ** -0.5)
+            self.bias = self.add_weight(name="bias", shape=self.w5.shape[1:], initializer=start)
+
+    def call(
+        self, keys: tf.Tensor, embeddings: tf.Tensor, training: bool | None = None
+    ) -> tf.Tensor:
+        addresses = self.addresses(keys, training)
+        e = self.codebook.lookup(addresses, training)
+        e = tf.reshape(e, [-1, len(self._pairs), self.w1.shape[0]])
+        if self.restore == "attentive":
+            e = e * self._mask(embeddings)
+        return tf.matmul(shrink(self._pairs, e, self._weights(embeddings), training), self.w1)
+
+    def addresses(self, keys: tf.Tensor, training: bool | None = None) -> tf.Tensor:
+        """The codebook rows of each pair `i < j`, in row-major order: `[batch, P, num_hashes]`."""
+        find = _compiled_addresses if training else _addresses
+        return find(self._pairs, as_keys(keys), self.num_hashes, self.num_codewords)
+
+    def attention(self, embeddings: tf.Tensor) -> tf.Tensor:
+        """The weights `R` as `[batch, f, f]`, with zeros on the diagonal and for skipped pairs."""
+        weights = self._weights(tf.cast(embeddings, self.compute_dtype))
+        positions = np.zeros((embeddings.shape[1],) * 2, np.int32)
+        positions[self._pairs.owner, self._pairs.partner] = 1 + np.arange(weights.shape[1])
+        return tf.gather(tf.pad(weights, [[0, 0], [1, 0]]), positions, axis=1)
+
+    def _mask(self, v: tf.Tensor) -> tf.Tensor:
+        # [v_i, v_j] W2 is a sum of two projections, which need computing once for each field.
+        left, right = (
+            tf.gather(tf.matmul(v, half), side, axis=1)
+            for half, side in zip(
+                tf.split(self.w2, 2), (self._pairs.left, self._pairs.right), strict=True
+            )
+        )
+        return tf.matmul(tf.nn.relu(left + right), self.w3)
+
+    def _weights(self, v: tf.Tensor) -> tf.Tensor:
+        w4, w5 = tf.cast(self.w4, v.dtype), tf.cast(self.w5, v.dtype)
+        r = self.shrink_activation(tf.reshape(v, [-1, w4.shape[0]]) @ w4) @ w5
+        return r + tf.cast(self.bias, v.dtype) if self.use_bias else r
+
+    def compute_output_shape(self, keys_shape: Shape, embeddings_shape: Shape) -> Shape:
+        return embeddings_shape
+
+    def get_config(self) -> dict[str, Any]:
+        initializer = self.codebook_initializer
+        return {
+            **super().get_config(),
+            "num_codewords": self.num_codewords,
+            "codeword_dim": self.codeword_dim,
+            "num_hashes": self.num_hashes,
+            "restore": self.restore,
+            "key_fields": self.key_fields and list(self.key_fields),
+            "shrink_units": self.shrink_units,
+            "shrink_activation": keras.activations.serialize(self.shrink_activation),
+            "attention_units": self.attention_units,
+            "use_bias": self.use_bias,
+            "codebook_initializer": initializer and keras.initializers.serialize(initializer),
+            "l2": self.l2,
+        }
+
+
+def _addresses(pairs: Pairs, keys: tf.Tensor, num_hashes: int, size: int) -> tf.Tensor:
+    return _hashing.multi_hash(pairs.keys(keys), num_hashes, size)
+
+
+_compiled_addresses = _xla.compiled(_addresses)
+
+
+def _checked_key_fields(key_fields: Any) -> tuple[int | str, ...]:
+    if isinstance(key_fields, str) or not np.iterable(key_fields) or len(key_fields) == 0:
+        raise _checks.invalid("key_fields", "a list of at least one field, or None", key_fields)
+    fields = [f if isinstance(f, str) else _checks.integer("key_fields", f, 0) for f in key_fields]
+    if len(set(fields)) < len(fields):
+        raise _checks.invalid("key_fields", "free of repeats", key_fields)
+    return tuple(fields)
+
+
+def _fields_and_width(keys_shape: Shape, embeddings_shape: Shape) -> tuple[int, int]:
+    match tuple(keys_shape[1:]), tuple(embeddings_shape[1:]):
+        case (int(keys),), (int(f), int(d)) if keys == f > 1:
+            return f, d
+    raise ValueError(
+        "HCNet expects `keys` [batch, f] and `embeddings` [batch, f, d], with at least 2 fields. "
+        f"Received: keys.shape={keys_shape}, embeddings.shape={embeddings_shape}"
+    )

@@ -1,0 +1,52 @@
+"""The second-order term of Poly2."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfctr import _checks, _hashing
+from tfctr.features._spec import FeatureSpec
+from tfctr.layers._cross_base import Shape
+from tfctr.layers._pairs import Pairs
+from tfctr.layers._spec_layer import Batch, SpecLayer
+from tfctr.layers._table import Table
+
+
+@keras.saving.register_keras_serializable("tfctr")
+class PairTerm(SpecLayer, Table):
+    """`Σ_{i<j} w_ij x_i x_j`, with a hashed weight for each pair: a batch to `[batch, 1]`.
+
+    Args:
+        spec: An adapted spec.
+        num_weights: How many weights the pairs are hashed to.
+        initializer: For `w`.
+        l2: Adds `l2 · Σ w²` to the training loss.
+    """
+
+    def __init__(
+        self,
+        spec: FeatureSpec,
+        num_weights: int = 1_000_000,
+        *,
+        initializer: Any = "zeros",
+        l2: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        num_weights = _checks.integer("num_weights", num_weights)
+        super().__init__(spec, num_weights, 1, initializer=initializer, l2=l2, **kwargs)
+        self.num_weights = num_weights
+        self._pairs = Pairs(spec.fields[-1].slots.stop, key_fields=None)
+
+    def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
+        x, pairs = inputs["values"], self._pairs
+        keys = pairs.keys(tf.cast(self._ids(inputs, training), tf.int64))
+        w = self.lookup(_hashing.multi_hash(keys, 1, self.num_weights)[..., 0], training)[..., 0]
+        products = tf.gather(x, pairs.left, axis=1) * tf.gather(x, pairs.right, axis=1)
+        return tf.reduce_sum(w * products, axis=1, keepdims=True)
+
+    def compute_output_shape(self, input_shape: dict[str, Shape]) -> Shape:
+        return input_shape["ids"][0], 1
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "num_weights": self.num_weights}

@@ -1,0 +1,68 @@
+"""HCNet's weighted sums, `s_i = Σ_j R_ij e_ij`, and their gradients, arranged for speed.
+
+The cost is memory traffic. Written as one product, a batch of 1,024 rows of 39 fields passes
+several times through tensors of 120 MB. Here the short sums are unrolled, which XLA fuses into one
+pass, and the gradients are written out, because the derived ones would not fuse.
+"""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfctr import _xla
+from tfctr.layers._pairs import Pairs
+
+
+def shrink(
+    pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor, training: bool | None
+) -> tf.Tensor:
+    """Sums `vectors [batch, P, k]` by `weights [batch, 2P]`, into `[batch, f, k]`."""
+    if not training:
+        return _sums(pairs, vectors, weights)
+
+    @tf.custom_gradient
+    def differentiable(vectors: tf.Tensor, weights: tf.Tensor) -> tuple[Any, Callable[..., Any]]:
+        return (
+            _compiled_sums(pairs, vectors, weights),
+            lambda upstream: _gradients(pairs, vectors, weights, upstream),
+        )
+
+    return differentiable(vectors, weights)
+
+
+def _sums(pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    sums, start = [], 0
+    for owners, partners in pairs.blocks:
+        block = slice(start, start := start + owners * partners)
+        positions = pairs.unordered[block].reshape(owners, partners).T
+        r = tf.unstack(tf.reshape(weights[:, block], [-1, owners, partners, 1]), axis=2)
+        sums.append(_add(_take(vectors, p) * r[j] for j, p in enumerate(positions)))
+    return sums[0] if len(sums) == 1 else _take(tf.concat(sums, axis=1), pairs.field_order)
+
+
+_compiled_sums = _xla.compiled(_sums)
+
+
+@_xla.compiled
+def _gradients(
+    pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor, upstream: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    d_vectors = (
+        _take(upstream, pairs.left) * _take(weights, pairs.from_left)[..., None]
+        + _take(upstream, pairs.right) * _take(weights, pairs.from_right)[..., None]
+    )
+    components = list(zip(tf.unstack(vectors, axis=2), tf.unstack(upstream, axis=2), strict=True))
+    sides = [_add(e * _take(s, side) for e, s in components) for side in (pairs.left, pairs.right)]
+    order = np.argsort(np.concatenate([pairs.from_left, pairs.from_right]))
+    return d_vectors, _take(tf.concat(sides, axis=1), order)
+
+
+def _take(x: tf.Tensor, positions: np.ndarray) -> tf.Tensor:
+    return tf.gather(x, positions.astype(np.int32), axis=1)
+
+
+def _add(terms: Iterable[tf.Tensor]) -> tf.Tensor:
+    return functools.reduce(tf.add, terms)

@@ -1,0 +1,68 @@
+"""A table of trainable rows, with an L2 penalty whose cost does not grow with the table."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfctr import _checks
+from tfctr.features._kinds import MAX_ROWS
+
+# Up to this many numbers, updating a whole table costs about as little as updating a batch's rows.
+SMALL_TABLE = 1 << 21
+
+
+class Table(keras.layers.Layer):
+    """The base of the layers that look rows up.
+
+    The penalty `l2 · Σ w²` is on the whole table, and applies in training only. A small table adds
+    it as it stands. That would make every step of a large table touch every row, so there each
+    lookup pays for its own row, weighted by the steps per lookup that the row has had so far. Over
+    many steps every row in use then pays the same, however frequent it is.
+    """
+
+    def __init__(
+        self, rows: int, width: int, *, initializer: Any, l2: float, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self._shape = _checks.integer("rows", rows, maximum=MAX_ROWS), width
+        self.initializer = keras.initializers.get(
+            initializer or keras.initializers.RandomNormal(stddev=0.01)
+        )
+        self.l2 = _checks.number("l2", l2)
+
+    def build(self, input_shape: Any = None) -> None:
+        # Under mixed precision only the rows looked up are cast, and not the whole table.
+        self.table = self.add_weight(
+            name="table", shape=self._shape, initializer=self.initializer, autocast=False
+        )
+        if self.l2 and not self.is_small:
+            count = {"initializer": "zeros", "dtype": "int64", "trainable": False}
+            self.lookups = self.add_weight(name="lookups", shape=self._shape[:1], **count)
+            self.steps = self.add_weight(name="steps", shape=(), **count)
+
+    @property
+    def is_small(self) -> bool:
+        return self._shape[0] * self._shape[1] <= SMALL_TABLE
+
+    def lookup(self, ids: tf.Tensor, training: bool | None) -> tf.Tensor:
+        """Returns the rows at `ids`, whose gradient is sparse, and adds the penalty."""
+        rows = tf.gather(self.table.value, ids)
+        if training and self.l2 and self.trainable:
+            if self.is_small:
+                self.add_loss(self.l2 * tf.reduce_sum(tf.square(self.table.value)))
+            else:
+                self._penalize_rows(ids, rows)
+        return tf.cast(rows, self.compute_dtype)
+
+    def _penalize_rows(self, ids: tf.Tensor, rows: tf.Tensor) -> None:
+        flat = tf.reshape(ids, [-1])
+        self.steps.assign_add(1)
+        self.lookups.value.scatter_add(tf.IndexedSlices(tf.ones_like(flat, tf.int64), flat))
+        lookups = tf.cast(tf.gather(self.lookups.value, ids), rows.dtype)
+        shares = tf.cast(self.steps.value, rows.dtype) / lookups
+        self.add_loss(self.l2 * tf.reduce_sum(shares[..., None] * tf.square(rows)))
+
+    def get_config(self) -> dict[str, Any]:
+        initializer = keras.initializers.serialize(self.initializer)
+        return {**super().get_config(), "initializer": initializer, "l2": self.l2}

@@ -1,0 +1,97 @@
+"""Adam that leaves untouched rows alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfctr import _checks
+from tfctr.optimizers import _rows
+
+
+@keras.saving.register_keras_serializable("tfctr")
+class LazyAdam(keras.optimizers.Optimizer):
+    """Adam whose step costs the rows that it looks up, however large the table.
+
+    A dense gradient gets exactly Keras's Adam. For a sparse one, as from an embedding, repeated
+    rows are summed and only the rows with a non-zero gradient move; the others keep their weights
+    and their moments.
+
+    Schedules, clipping, saving and the other options of Keras's optimizers work as usual. But
+    `weight_decay`, `use_ema` and `gradient_accumulation_steps` touch every row on every step. To
+    regularise a large table, use its layer's `l2`.
+
+    Args:
+        learning_rate: A number or a schedule.
+        beta_1: The decay of the mean of the gradients.
+        beta_2: The decay of the mean of their squares.
+        epsilon: Keeps the division finite.
+    """
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-7,
+        *,
+        name: str = "lazy_adam",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, name=name, **kwargs)
+        self.beta_1 = _checks.number("beta_1", beta_1, below=1)
+        self.beta_2 = _checks.number("beta_2", beta_2, below=1)
+        self.epsilon = _checks.number("epsilon", epsilon)
+
+    def build(self, variables: Sequence[keras.Variable]) -> None:
+        if self.built:
+            return
+        super().build(variables)
+        self._momentums = [self.add_variable_from_reference(v, "momentum") for v in variables]
+        self._velocities = [self.add_variable_from_reference(v, "velocity") for v in variables]
+        self._scratch = _rows.Scratch()
+
+    def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
+        index = self._get_variable_index(variable)
+        m, v = self._momentums[index].value, self._velocities[index].value
+        step = tf.cast(self.iterations + 1, variable.dtype)
+        rate, beta_1, beta_2, epsilon = (
+            tf.cast(x, variable.dtype)
+            for x in (learning_rate, self.beta_1, self.beta_2, self.epsilon)
+        )
+        if isinstance(gradient, tf.IndexedSlices):
+            rate *= tf.sqrt(1 - beta_2**step) / (1 - beta_1**step)
+            scratch = self._scratch.for_variable(index, variable)
+            _rows.adam(
+                (variable, m, v), scratch, gradient.indices, gradient.values,
+                (rate, beta_1, beta_2, epsilon),
+            )  # fmt: skip
+            return
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=m.handle,
+            v=v.handle,
+            beta1_power=beta_1**step,
+            beta2_power=beta_2**step,
+            lr=rate,
+            beta1=beta_1,
+            beta2=beta_2,
+            epsilon=epsilon,
+            grad=tf.cast(gradient, variable.dtype),
+        )
+
+    def _clip_gradients(self, grads: Sequence[Any]) -> list[Any]:
+        """Clips sparse gradients by their summed rows, where Keras would make them dense."""
+        if not (self.clipnorm or self.global_clipnorm or self.clipvalue):
+            return list(grads)
+        merged = [_rows.merge(g) if isinstance(g, tf.IndexedSlices) else g for g in grads]
+        values = [g.values if isinstance(g, tf.IndexedSlices) else g for g in merged]
+        return [
+            tf.IndexedSlices(x, g.indices, g.dense_shape) if isinstance(g, tf.IndexedSlices) else x
+            for g, x in zip(merged, super()._clip_gradients(values), strict=True)
+        ]
+
+    def get_config(self) -> dict[str, Any]:
+        options = {"beta_1": self.beta_1, "beta_2": self.beta_2, "epsilon": self.epsilon}
+        return {**super().get_config(), **options}
