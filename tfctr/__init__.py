@@ -10,7 +10,7 @@ if keras.backend.backend() != "tensorflow":
         "Set KERAS_BACKEND=tensorflow before Keras is imported."
     )
 
-from tfctr import datasets, io, layers, metrics, models, optimizers, serving
+from tfctr import datasets, explain, io, layers, metrics, models, optimizers, serving
 from tfctr.features._kinds import Categorical, MultiValued, Numeric, Vector
 from tfctr.features._spec import FeatureSpec
 from tfctr.io._split import split
@@ -25,6 +25,7 @@ __all__ = [
     "Numeric",
     "Vector",
     "datasets",
+    "explain",
     "export",
     "io",
     "layers",

@@ -6,6 +6,7 @@ ruins every saved model. `tests/test_stored_formats.py` pins their outputs.
 
 import hashlib
 
+import numpy as np
 import tensorflow as tf
 
 
@@ -35,7 +36,8 @@ def multi_hash(keys: tf.Tensor, num_hashes: int, size: int) -> tf.Tensor:
 
 
 def _uint64(value: int | list[int]) -> tf.Tensor:
-    return tf.constant(value, tf.uint64)
+    # In a graph, `tf.constant` would take a list of large integers through float64.
+    return tf.constant(np.array(value, np.uint64))
 
 
 def _shift(z: tf.Tensor, bits: int) -> tf.Tensor:

@@ -1,11 +1,24 @@
-"""Compiles the few training kernels that are only fast under XLA, whatever the model's setting."""
+"""XLA for the few training kernels that are slow without it, whatever the model's own setting."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Never call the result outside training: a stock server cannot run it."""
-    return tf.function(function, jit_compile=True, autograph=False, reduce_retracing=True)
+class Compiled:
+    """A function under XLA. Call it in training only: a stock server cannot run it.
+
+    A bare `tf.function` among a layer's attributes would be written into its SavedModels.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        # TensorFlow counts retracings by code object, and without the wrapper it would blame the
+        # first traces of a fifth model on the first one.
+        self._function = tf.function(
+            functools.partial(function), jit_compile=True, autograph=False, reduce_retracing=True
+        )
+
+    def __call__(self, *args: Any) -> Any:
+        return self._function(*args)

@@ -35,7 +35,7 @@ def encode_numbers(fields: Sequence[Field], x: tf.Tensor) -> Part:
 
 def encode_vector(field: Field, x: tf.Tensor) -> Part:
     """Encodes `[batch, size]` numbers. HCNet sees one value in this field, whatever the vector."""
-    ids = tf.zeros_like(x, tf.int32) + tf.constant(field.rows)
+    ids = tf.zeros_like(x, tf.int32) + tf.range(field.rows.start, field.rows.stop)
     values = tf.where(tf.math.is_finite(x), x, 0.0)
     return Part([field], ids, values, tf.zeros_like(x[:, :1], tf.int64))
 

@@ -7,12 +7,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _checks, _hashing, _xla
+from tfctr import _checks, _xla
 from tfctr.features._kinds import MAX_ROWS
 from tfctr.layers._cross_base import Shape
 from tfctr.layers._hash_codebook import HashCodebook, as_keys
 from tfctr.layers._pairs import Pairs
-from tfctr.layers._shrinking import shrink
+from tfctr.layers._shrinking import Shrinking
 
 _MAX_DEFAULT_UNITS = 400
 
@@ -92,6 +92,8 @@ class HCNet(keras.layers.Layer):
             expected = f"positions below {f} (only a ready model takes names)"
             raise _checks.invalid("key_fields", expected, self.key_fields)
         self._pairs = Pairs(f, positions or None)
+        self._shrink = Shrinking(self._pairs)
+        self._compiled_addresses = _xla.Compiled(self.addresses)
         self.codebook = HashCodebook(
             self.num_codewords,
             self.codeword_dim or d,
@@ -120,17 +122,16 @@ class HCNet(keras.layers.Layer):
     def call(
         self, keys: tf.Tensor, embeddings: tf.Tensor, training: bool | None = None
     ) -> tf.Tensor:
-        addresses = self.addresses(keys, training)
+        addresses = (self._compiled_addresses if training else self.addresses)(keys)
         e = self.codebook.lookup(addresses, training)
         e = tf.reshape(e, [-1, len(self._pairs), self.w1.shape[0]])
         if self.restore == "attentive":
             e = e * self._mask(embeddings)
-        return tf.matmul(shrink(self._pairs, e, self._weights(embeddings), training), self.w1)
+        return tf.matmul(self._shrink(e, self._weights(embeddings), training), self.w1)
 
-    def addresses(self, keys: tf.Tensor, training: bool | None = None) -> tf.Tensor:
+    def addresses(self, keys: tf.Tensor) -> tf.Tensor:
         """The codebook rows of each pair `i < j`, in row-major order: `[batch, P, num_hashes]`."""
-        find = _compiled_addresses if training else _addresses
-        return find(self._pairs, as_keys(keys), self.num_hashes, self.num_codewords)
+        return self.codebook.addresses(self._pairs.keys(as_keys(keys)))
 
     def attention(self, embeddings: tf.Tensor) -> tf.Tensor:
         """The weights `R` as `[batch, f, f]`, with zeros on the diagonal and for skipped pairs."""
@@ -173,13 +174,6 @@ class HCNet(keras.layers.Layer):
             "codebook_initializer": initializer and keras.initializers.serialize(initializer),
             "l2": self.l2,
         }
-
-
-def _addresses(pairs: Pairs, keys: tf.Tensor, num_hashes: int, size: int) -> tf.Tensor:
-    return _hashing.multi_hash(pairs.keys(keys), num_hashes, size)
-
-
-_compiled_addresses = _xla.compiled(_addresses)
 
 
 def _checked_key_fields(key_fields: Any) -> tuple[int | str, ...]:

@@ -6,7 +6,7 @@ pass, and the gradients are written out, because the derived ones would not fuse
 """
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,21 +16,22 @@ from tfctr import _xla
 from tfctr.layers._pairs import Pairs
 
 
-def shrink(
-    pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor, training: bool | None
-) -> tf.Tensor:
+class Shrinking:
     """Sums `vectors [batch, P, k]` by `weights [batch, 2P]`, into `[batch, f, k]`."""
-    if not training:
-        return _sums(pairs, vectors, weights)
 
-    @tf.custom_gradient
-    def differentiable(vectors: tf.Tensor, weights: tf.Tensor) -> tuple[Any, Callable[..., Any]]:
-        return (
-            _compiled_sums(pairs, vectors, weights),
-            lambda upstream: _gradients(pairs, vectors, weights, upstream),
+    def __init__(self, pairs: Pairs) -> None:
+        self._sums = functools.partial(_sums, pairs)
+        self._compiled_sums = _xla.Compiled(self._sums)
+        self._gradients = _xla.Compiled(functools.partial(_gradients, pairs))
+
+    def __call__(self, vectors: tf.Tensor, weights: tf.Tensor, training: bool | None) -> tf.Tensor:
+        return (tf.custom_gradient(self._with_gradients) if training else self._sums)(
+            vectors, weights
         )
 
-    return differentiable(vectors, weights)
+    def _with_gradients(self, vectors: tf.Tensor, weights: tf.Tensor) -> tuple[Any, Any]:
+        sums = self._compiled_sums(vectors, weights)
+        return sums, lambda upstream: self._gradients(vectors, weights, upstream)
 
 
 def _sums(pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
@@ -43,10 +44,6 @@ def _sums(pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     return sums[0] if len(sums) == 1 else _take(tf.concat(sums, axis=1), pairs.field_order)
 
 
-_compiled_sums = _xla.compiled(_sums)
-
-
-@_xla.compiled
 def _gradients(
     pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor, upstream: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:

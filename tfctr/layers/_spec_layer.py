@@ -1,6 +1,6 @@
 """What the layers that take a spec's batches share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import keras
@@ -70,3 +70,22 @@ def checked_spec(spec: FeatureSpec) -> FeatureSpec:
     if not isinstance(spec, FeatureSpec):
         raise _checks.invalid("spec", "a tfctr.FeatureSpec", spec)
     return spec.freeze()
+
+
+def find_spec(model: keras.Model) -> FeatureSpec:
+    for layer in _layers(model, set()):
+        if isinstance(layer, SpecLayer):
+            return layer.spec
+    raise ValueError(
+        "None of this model's layers holds a spec. Pass it: tfctr.export(model, path, spec=spec)."
+    )
+
+
+def _layers(layer: keras.layers.Layer, seen: set[int]) -> Iterator[keras.layers.Layer]:
+    """A layer and those inside it. Keras lists them for models only."""
+    seen.add(id(layer))
+    yield layer
+    for value in vars(layer).values():
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(item, keras.layers.Layer) and id(item) not in seen:
+                yield from _layers(item, seen)

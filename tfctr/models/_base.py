@@ -49,7 +49,7 @@ class ReadyModel(keras.Model):
         if training and (l2 := getattr(self.options, "dense_l2", 0)):
             matrices = [w for w in self.trainable_weights if w.ndim > 1 and w.name != "table"]
             squares = [tf.reduce_sum(tf.square(tf.cast(w, tf.float32))) for w in matrices]
-            self.add_loss(l2 * sum(squares, tf.zeros(())))
+            self.layers[-1].add_loss(l2 * sum(squares, tf.zeros(())))
         return super().call(inputs, training=training, mask=mask)
 
     def compile(self, optimizer: Any = None, loss: Any = None, *args: Any, **kwargs: Any) -> None:

@@ -57,7 +57,7 @@ class DCNv2(ReadyModel):
         gate: Gate = "softmax",
         hidden_units: Sequence[int] | None = None,
         activation: Any = "relu",
-        batch_norm: bool = True,
+        batch_norm: bool = False,
         dropout: float | None = None,
         embed_dense: bool = True,
         hcnet: layers.HCNet | None = None,

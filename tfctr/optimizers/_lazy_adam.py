@@ -50,7 +50,7 @@ class LazyAdam(keras.optimizers.Optimizer):
         super().build(variables)
         self._momentums = [self.add_variable_from_reference(v, "momentum") for v in variables]
         self._velocities = [self.add_variable_from_reference(v, "velocity") for v in variables]
-        self._scratch = _rows.Scratch()
+        self._row_updates: list[_rows.RowUpdate | None] = [None] * len(variables)
 
     def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
@@ -62,11 +62,11 @@ class LazyAdam(keras.optimizers.Optimizer):
         )
         if isinstance(gradient, tf.IndexedSlices):
             rate *= tf.sqrt(1 - beta_2**step) / (1 - beta_1**step)
-            scratch = self._scratch.for_variable(index, variable)
-            _rows.adam(
-                (variable, m, v), scratch, gradient.indices, gradient.values,
-                (rate, beta_1, beta_2, epsilon),
-            )  # fmt: skip
+            settings = _rows.Settings(rate, beta_1, beta_2, epsilon)
+            values = tf.cast(gradient.values, variable.dtype)
+            update = self._row_updates[index] or _rows.RowUpdate(variable, m, v)
+            self._row_updates[index] = update
+            update.apply(gradient.indices, values, settings)
             return
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,

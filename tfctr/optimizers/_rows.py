@@ -1,6 +1,7 @@
 """Adam's update for a sparse gradient."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -10,49 +11,45 @@ from tfctr import _xla
 _DENSE_SHARE = 0.25
 
 
-class Scratch:
-    """One integer for each row of each table. It means nothing between steps, and is not saved."""
-
-    def __init__(self) -> None:
-        self._variables: dict[int, tf.Variable] = {}
-
-    def for_variable(self, index: int, variable: tf.Variable) -> tf.Variable:
-        if index not in self._variables:
-            with tf.init_scope():
-                zeros = tf.zeros(variable.shape[:1], tf.uint32)
-                self._variables[index] = tf.Variable(zeros, trainable=False)
-        return self._variables[index]
+class Settings(NamedTuple):
+    rate: tf.Tensor  # Corrected for the moments' bias.
+    beta_1: tf.Tensor
+    beta_2: tf.Tensor
+    epsilon: tf.Tensor
 
 
-@_xla.compiled
-def adam(
-    state: Sequence[tf.Variable],
-    scratch: tf.Variable,
-    indices: tf.Tensor,
-    values: tf.Tensor,
-    settings: Sequence[tf.Tensor],
-) -> None:
-    """Updates the weights, momentums and velocities in `state`, by whichever route is faster."""
-    rows = state[0].shape[0]
-    values = tf.cast(values, state[0].dtype)
+class RowUpdate:
+    """Updates one table and its moments, by whichever of two routes is faster for the gradient."""
 
-    def whole_table() -> None:
-        updated = _step([tf.identity(x) for x in state], _sum_rows(values, indices, rows), settings)
-        for variable, value in zip(state, updated, strict=True):
+    def __init__(self, weights: tf.Variable, m: tf.Variable, v: tf.Variable) -> None:
+        self._state = weights, m, v
+        self._rows = weights.shape[0]
+        with tf.init_scope():  # It means nothing between steps, so it is not saved.
+            self._scratch = tf.Variable(tf.zeros([self._rows], tf.uint32), trainable=False)
+        self.apply = _xla.Compiled(self._apply)
+
+    def _apply(self, indices: tf.Tensor, values: tf.Tensor, settings: Settings) -> None:
+        tf.cond(
+            tf.size(indices) >= int(self._rows * _DENSE_SHARE),
+            lambda: self._whole_table(indices, values, settings),
+            lambda: self._touched_rows(indices, values, settings),
+        )
+
+    def _whole_table(self, indices: tf.Tensor, values: tf.Tensor, settings: Settings) -> None:
+        updated = _step(self._state, _sum_rows(values, indices, self._rows), settings)
+        for variable, value in zip(self._state, updated, strict=True):
             variable.assign(value)
 
-    def touched_rows() -> None:
+    def _touched_rows(self, indices: tf.Tensor, values: tf.Tensor, settings: Settings) -> None:
         # Repeats of a row agree on one of their positions, whichever was written last, and sum
         # their gradients there. This is several times faster than sorting or `tf.unique`.
         count = tf.size(indices)
-        scratch.scatter_update(tf.IndexedSlices(tf.cast(tf.range(count), tf.uint32), indices))
-        leaders = tf.cast(tf.gather(scratch, indices), tf.int32)
+        self._scratch.scatter_update(tf.IndexedSlices(tf.cast(tf.range(count), tf.uint32), indices))
+        leaders = tf.cast(tf.gather(self._scratch, indices), tf.int32)
         gradient = tf.gather(_sum_rows(values, leaders, count), leaders)
-        updated = _step([tf.gather(x, indices) for x in state], gradient, settings)
-        for variable, value in zip(state, updated, strict=True):
+        updated = _step([tf.gather(x, indices) for x in self._state], gradient, settings)
+        for variable, value in zip(self._state, updated, strict=True):
             variable.scatter_update(tf.IndexedSlices(value, indices))
-
-    tf.cond(tf.size(indices) >= int(rows * _DENSE_SHARE), whole_table, touched_rows)
 
 
 def merge(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
@@ -64,9 +61,7 @@ def merge(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
     return tf.IndexedSlices(values, indices, gradient.dense_shape)
 
 
-def _step(
-    state: Sequence[tf.Tensor], gradient: tf.Tensor, settings: Sequence[tf.Tensor]
-) -> list[tf.Tensor]:
+def _step(state: Sequence[tf.Tensor], gradient: tf.Tensor, settings: Settings) -> list[tf.Tensor]:
     (w, m, v), (rate, beta_1, beta_2, epsilon) = state, settings
     moves = tf.reduce_any(gradient != 0, axis=list(range(1, len(w.shape))), keepdims=True)
     m = tf.where(moves, m + (gradient - m) * (1 - beta_1), m)

@@ -2,7 +2,6 @@
 
 import os
 import pathlib
-from collections.abc import Iterator
 
 import keras
 import tensorflow as tf
@@ -10,7 +9,7 @@ import tensorflow as tf
 from tfctr import _checks
 from tfctr.features._kinds import Feature, TextFeature, Vector
 from tfctr.features._spec import FeatureSpec
-from tfctr.layers._spec_layer import SpecLayer, checked_spec
+from tfctr.layers._spec_layer import checked_spec, find_spec
 from tfctr.models._base import ReadyModel
 from tfctr.serving import _names, _versions
 
@@ -43,7 +42,7 @@ def export(
     base = pathlib.Path(path).expanduser()
     if (base / "saved_model.pb").exists():
         raise _checks.invalid("path", "the folder that holds the versions, not one of them", path)
-    spec = _find_spec(model) if spec is None else checked_spec(spec)
+    spec = find_spec(model) if spec is None else checked_spec(spec)
     module = _traced(model, spec)
 
     def write(folder: pathlib.Path) -> None:
@@ -82,22 +81,3 @@ def _traced(model: keras.Model, spec: FeatureSpec) -> tf.Module:
 def _raw_tensor(feature: Feature, name: str) -> tf.TensorSpec:
     shape = [None, feature.size] if isinstance(feature, Vector) else [None]
     return tf.TensorSpec(shape, tf.string if isinstance(feature, TextFeature) else tf.float32, name)
-
-
-def _find_spec(model: keras.Model) -> FeatureSpec:
-    for layer in _layers(model, set()):
-        if isinstance(layer, SpecLayer):
-            return layer.spec
-    raise ValueError(
-        "None of this model's layers holds a spec. Pass it: tfctr.export(model, path, spec=spec)."
-    )
-
-
-def _layers(layer: keras.layers.Layer, seen: set[int]) -> Iterator[keras.layers.Layer]:
-    """A layer and those inside it. Keras lists them for models only."""
-    seen.add(id(layer))
-    yield layer
-    for value in vars(layer).values():
-        for item in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(item, keras.layers.Layer) and id(item) not in seen:
-                yield from _layers(item, seen)

@@ -1,0 +1,37 @@
+"""The options that say how a file is read."""
+
+import argparse
+import codecs
+
+import tfctr
+from tfctr.io._open import SourceLike
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="CSV, TSV or Parquet; gzip too")
+    group = parser.add_argument_group("reading text files")
+    group.add_argument(
+        "--columns", type=names, metavar="A,B,...", help="the names, if there is no header"
+    )
+    group.add_argument(
+        "--delimiter", type=lambda text: text.replace("\\t", "\t"), help="default: detected"
+    )
+    group.add_argument("--encoding", type=encoding, help="default: utf-8")
+    group.add_argument("--decimal", choices=".,", metavar="MARK", help="default: a point")
+
+
+def source(args: argparse.Namespace) -> SourceLike:
+    options = {key: getattr(args, key) for key in ("columns", "delimiter", "encoding", "decimal")}
+    given = {key: value for key, value in options.items() if value is not None}
+    return tfctr.io.CSV(args.files, **given) if given else args.files
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError(name) from None
