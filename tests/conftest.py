@@ -1,0 +1,37 @@
+import hypothesis
+import keras
+import pytest
+
+import tfctr
+
+hypothesis.settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=25,
+    deadline=None,
+    database=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    keras.utils.set_random_seed(0)
+
+
+@pytest.fixture(scope="session")
+def log():
+    return tfctr.datasets.synthetic_clicks(6144)
+
+
+@pytest.fixture(scope="session")
+def spec(log):
+    return tfctr.FeatureSpec.infer(log, label="click")
+
+
+@pytest.fixture
+def mixed_precision(request):
+    keras.config.set_dtype_policy(getattr(request, "param", "mixed_float16"))
+    yield
+    keras.config.set_dtype_policy("float32")

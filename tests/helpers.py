@@ -1,0 +1,58 @@
+"""What several test modules need."""
+
+import subprocess
+import sys
+
+import numpy as np
+
+import tfctr
+
+
+def encode(spec, source):
+    """All rows of a source as one batch of NumPy arrays."""
+    (batch,) = spec.dataset(source, batch_size=10**6, labels=False)
+    return {name: tensor.numpy() for name, tensor in batch.items()}
+
+
+def labels_of(dataset):
+    return np.concatenate([batch[1] for batch in dataset])[:, 0]
+
+
+def randomize(layer, seed=0, scale=0.5):
+    """Gives a built layer random weights, and returns them in float64."""
+    rng = np.random.default_rng(seed)
+    for weight in layer.trainable_weights:
+        weight.assign(rng.normal(0, scale, weight.shape))
+    return [weight.numpy().astype(np.float64) for weight in layer.trainable_weights]
+
+
+def python(code, *args, **options):
+    """Runs code in a new process, and returns what it printed."""
+    command = [sys.executable, "-c", code, *map(str, args)]
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def every_kind(rows=512, seed=0):
+    """A log with a column for each kind of feature, and the features that read it."""
+    rng = np.random.default_rng(seed)
+    log = {
+        "item": rng.choice(["a", "b", "c", "d", ""], rows),
+        "ip": rng.integers(10**6, size=rows),
+        "history": ["|".join(rng.choice(list("abcde"), n)) for n in rng.integers(5, size=rows)],
+        "count": np.where(rng.random(rows) < 0.1, np.nan, rng.poisson(3, rows)),
+        "price": np.where(rng.random(rows) < 0.1, np.nan, rng.lognormal(size=rows)),
+        "vector": rng.normal(size=(rows, 3)),
+    }
+    logit = 4 * (log["item"] == "a") - 2 + 2 * log["vector"][:, 0]
+    log["click"] = (rng.logistic(size=rows) < logit).astype(int)
+    features = [
+        tfctr.Categorical("item"),
+        tfctr.Numeric("price", continuous=True, decimals=1),
+        tfctr.MultiValued("history", max_length=3, share="item"),
+        tfctr.Categorical("ip", hash_buckets=7),
+        tfctr.Vector("vector", size=3),
+        tfctr.Numeric("count", buckets=4),
+    ]
+    return log, features

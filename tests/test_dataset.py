@@ -1,0 +1,66 @@
+"""Batching, shuffling, labels and weights."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tfctr
+from tests.helpers import labels_of
+from tfctr.features import _records
+from tfctr.io import DataError
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _small_windows():
+    """Makes a few thousand rows span several windows, and spill to disk."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_records, "_MEMORY_BYTES", 1000)
+        patch.setattr(_records, "_WINDOW_BYTES", 60_000)
+        yield
+
+
+def numbered(rows, **options):
+    """A dataset whose labels are the numbers of its rows."""
+    log = {"x": np.zeros(rows), "row": np.arange(rows) + 2}
+    return tfctr.FeatureSpec([tfctr.Numeric("x")], "row").adapt(log).dataset(log, **options)
+
+
+@given(st.integers(1, 9000), st.integers(50, 3000), st.booleans())
+def test_every_row_comes_once(rows, batch_size, shuffle):
+    dataset = numbered(rows, batch_size=batch_size, shuffle=shuffle)
+    sizes = [len(y) for _, y in dataset]
+    assert len(dataset) == len(sizes)
+    assert set(sizes[:-1]) <= {batch_size}
+    order = labels_of(dataset)
+    np.testing.assert_equal(np.sort(order) if shuffle else order, np.arange(rows) + 2)
+
+
+def test_shuffling_mixes_a_sorted_file_in_every_batch():
+    for _, rows in numbered(40_000, batch_size=500, shuffle=True):
+        deciles = np.histogram(rows, 10, (0, 40_002))[0]
+        assert deciles.min() > 20
+
+
+def test_a_seed_fixes_the_order_of_each_epoch():
+    first, again, other = (numbered(5000, shuffle=True, seed=seed) for seed in (0, 0, 1))
+    epochs = labels_of(first), labels_of(first)
+    assert not np.array_equal(*epochs)
+    np.testing.assert_equal((labels_of(again), labels_of(again)), epochs)
+    assert not np.array_equal(labels_of(other), epochs[0])
+
+
+def test_structure_of_batches():
+    log = {"x": ["a", "b"], "y": [1, 0], "w": [0.5, 2]}
+    spec = tfctr.FeatureSpec.infer(log, label="y", weight="w")
+    ((x, y, w),) = spec.dataset(log)
+    assert x.keys() == spec.inputs().keys()
+    assert (y.numpy().tolist(), w.numpy().tolist()) == ([[1], [0]], [0.5, 2])
+    assert spec.label_statistics.mean == pytest.approx(0.2)
+    for unlabelled in spec.dataset({"x": ["a"]}), spec.dataset(log, labels=False):
+        assert unlabelled.element_spec.keys() == x.keys()
+
+    with pytest.raises(DataError, match="no column 'y'"):
+        spec.dataset({"x": ["a"]}, shuffle=True)
+    with pytest.raises(DataError, match="row 2: column 'w' holds -1"):
+        spec.dataset({**log, "w": [1, -1]})

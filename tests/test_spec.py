@@ -1,0 +1,98 @@
+"""A spec's life: declared, adapted, saved, frozen."""
+
+import collections
+import pickle
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tfctr
+from tests.helpers import encode, every_kind
+from tfctr import Categorical, FeatureSpec, MultiValued, Numeric
+from tfctr.features._sketches import Counter, Sample
+
+
+def test_save_load_and_pickle(tmp_path):
+    log, features = every_kind()
+    spec = FeatureSpec(features, "click").adapt(log)
+    spec.save(tmp_path / "spec.json")
+    for copy in FeatureSpec.load(tmp_path / "spec.json"), pickle.loads(pickle.dumps(spec)):
+        assert (copy.features, str(copy)) == (spec.features, str(spec))
+        np.testing.assert_equal(encode(copy, log), encode(spec, log))
+
+
+@pytest.mark.parametrize(("text", "message"), [("[", "JSON"), ('{"version": 9}', "Upgrade tfctr")])
+def test_load_explains_a_bad_file(tmp_path, text, message):
+    (tmp_path / "spec.json").write_text(text)
+    with pytest.raises(ValueError, match=rf"spec\.json cannot be read.*{message}"):
+        FeatureSpec.load(tmp_path / "spec.json")
+
+
+@pytest.mark.parametrize(
+    "use", [FeatureSpec.inputs, tfctr.models.FM, lambda spec: spec.dataset({"x": ["a"]})]
+)
+def test_a_spec_must_be_adapted(use):
+    with pytest.raises(ValueError, match="has not been adapted"):
+        use(FeatureSpec([Categorical("x")]))
+
+
+def test_a_model_freezes_its_spec_and_refuses_batches_of_another():
+    spec, other = (FeatureSpec([Categorical("x", min_count=1)]).adapt({"x": [v]}) for v in "ab")
+    model = tfctr.models.Linear(spec)
+    with pytest.raises(ValueError, match="cannot change"):
+        spec.adapt({"x": ["b"]})
+    with pytest.raises(ValueError, match="same_spec"):
+        model.predict(other.dataset({"x": ["b"]}), verbose=0)
+    with pytest.raises(ValueError, match="of its own spec"):
+        tfctr.layers.FieldEmbedding(spec, 2)(other.inputs())
+
+
+@pytest.mark.parametrize(
+    ("declare", "message"),
+    [
+        (lambda: Categorical("x", min_count=0), "at least 1. Received: min_count=0"),
+        (lambda: Numeric("x", buckets=1.5), "Received: buckets=1.5"),
+        (lambda: MultiValued("x", pooling="max"), "one of 'mean', 'sum', 'sqrtn'"),
+        (lambda: FeatureSpec([]), "at least one feature"),
+        (lambda: FeatureSpec(["x"]), "a list of features"),
+        (lambda: FeatureSpec([Numeric("x")], label="x"), "'x' is named twice"),
+        (lambda: FeatureSpec([Numeric("x")], label="X"), "also a feature"),
+        (lambda: FeatureSpec([MultiValued("x", share="y")]), "Received: share='y'"),
+    ],
+)
+def test_bad_declarations(declare, message):
+    with pytest.raises(ValueError, match=message):
+        declare()
+
+
+@given(st.lists(st.lists(st.sampled_from("abcdef"), min_size=1), min_size=1))
+def test_counter_is_exact_within_its_capacity(blocks):
+    counter = Counter(capacity=6)
+    for block in blocks:
+        counter.add(pa.array(block), np.ones(len(block), int))
+    totals = counter.totals().to_pydict()
+    expected = collections.Counter(value for block in blocks for value in block)
+    assert dict(zip(totals["value"], totals["count"], strict=True)) == expected
+
+
+def test_counter_keeps_the_frequent_past_its_capacity():
+    counter = Counter(capacity=10)
+    for start in range(0, 900_000, 100_000):
+        values = ["often", *map(str, range(start, start + 100_000))]
+        counter.add(pa.array(values), np.ones(len(values), int))
+    assert len(counter.totals()) == 10
+    assert counter.totals().to_pylist()[0] == {"value": "often", "count": 9}
+
+
+@given(st.integers(1, 3000))
+def test_sample_does_not_depend_on_blocks(block):
+    table = pa.table({"row": np.arange(3000)})
+    whole, pieces = Sample(100), Sample(100)
+    whole.add(table)
+    for start in range(0, 3000, max(block, 30)):
+        pieces.add(table[start : start + max(block, 30)])
+    assert len(whole.rows()) == 100
+    assert pieces.rows() == whole.rows()
