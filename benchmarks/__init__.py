@@ -1,0 +1,1 @@
+"""Speed and accuracy benchmarks. Run them from the repository's root, as `docs/benchmarks.md` says."""

@@ -1,0 +1,50 @@
+"""Times contenders in turns, each in its own process, so that both drift and memory are fair."""
+
+import multiprocessing
+import os
+import resource
+import statistics
+from collections.abc import Callable, Mapping
+from multiprocessing.connection import Connection
+from typing import NamedTuple
+
+# Sets a job up, and returns a function that does it once and says how many seconds that took.
+Contender = Callable[[], Callable[[], float]]
+
+
+class Result(NamedTuple):
+    seconds: float
+    peak_megabytes: float
+
+
+def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Result]:
+    """Returns each contender's median over the rounds. Only one of them runs at any moment."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    context = multiprocessing.get_context("spawn")
+    pipes, processes = {}, []
+    for name, contender in contenders.items():
+        pipes[name], theirs = context.Pipe()
+        processes.append(context.Process(target=_serve, args=(contender, theirs), daemon=True))
+        processes[-1].start()
+        theirs.close()
+        pipes[name].recv()
+
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, pipe in pipes.items():
+            pipe.send(True)
+            times[name].append(pipe.recv())
+    results = {}
+    for (name, pipe), process in zip(pipes.items(), processes, strict=True):
+        pipe.send(False)
+        results[name] = Result(statistics.median(times[name]), pipe.recv())
+        process.join()
+    return results
+
+
+def _serve(contender: Contender, pipe: Connection) -> None:
+    job = contender()
+    pipe.send("ready")
+    while pipe.recv():
+        pipe.send(job())
+    pipe.send(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)  # Kilobytes, on Linux.

@@ -1,0 +1,75 @@
+"""Races tfctr against its baselines: `python -m benchmarks.speed [NAME ...]`."""
+
+import argparse
+from functools import partial
+
+from benchmarks import baselines, ours, pipelines, steps
+from benchmarks.race import Contender, race
+
+
+def _step_race(name: str, scale: int = 1, **options: bool) -> dict[str, Contender]:
+    baseline = partial(steps.of_baseline, getattr(baselines, name), scale=scale, **options)
+    return {
+        "tfctr": partial(steps.of_tfctr, getattr(ours, name), scale, **options),
+        "stock, XLA": partial(baseline, xla=True),
+        "stock": partial(baseline, xla=False),
+    }
+
+
+def _pipeline_race(job: str, *args: int | str) -> dict[str, Contender]:
+    return {
+        side: partial(getattr(pipelines, f"{job}_{side}"), *args) for side in ("tfctr", "stock")
+    }
+
+
+_memonet = partial(steps.of_tfctr, ours.memonet)
+_literal = partial(steps.of_baseline, baselines.memonet, xla=False)  # XLA has no string ops.
+
+# The first contender of each race is the one that the others are compared with.
+RACES: dict[str, dict[str, Contender]] = {
+    "dcn-v2-step": {**_step_race("dcn_v2"), "dense layers alone": steps.of_dense_layers},
+    "dcn-v2-step-10m": {
+        **_step_race("dcn_v2", scale=10),
+        "tfctr, 1M rows": partial(steps.of_tfctr, ours.dcn_v2),
+    },
+    "fm-step": _step_race("fm"),
+    "deepfm-step": _step_race("fm", deep=True),
+    "memonet-step": {
+        "tfctr": _memonet,
+        "literal": _literal,
+        "tfctr, functional": partial(steps.of_tfctr, ours.functional_memonet),
+        "tfctr, 4 key fields": partial(_memonet, key_fields=[15, 16, 24, 28]),
+    },
+    "memonet-step-attentive": {
+        "tfctr": partial(_memonet, restore="attentive"),
+        "literal": partial(_literal, attentive=True),
+    },
+    "memonet-step-10m": {
+        "tfctr": partial(_memonet, num_codewords=10_000_000),
+        "literal": partial(_literal, codewords=10_000_000),
+    },
+    "adapt": _pipeline_race("adapt", 100_000),
+    "read": _pipeline_race("read", 200_000),
+    "train-3-epochs": _pipeline_race("train", 1_000_000),
+    "serve-dcn-v2-1": _pipeline_race("serve", "dcn_v2", 1),
+    "serve-memonet-1": _pipeline_race("serve", "memonet", 1),
+    "serve-memonet-512": _pipeline_race("serve", "memonet", 512),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(RACES)}")
+    parser.add_argument("--rounds", type=int, default=5)
+    args = parser.parse_args()
+    print("| Race | Contender | ms | Ratio | Peak MB |\n| --- | --- | --- | --- | --- |")
+    for name in args.names or RACES:
+        results = race(RACES[name], args.rounds)
+        first = next(iter(results.values())).seconds
+        for contender, (seconds, peak) in results.items():
+            figures = f"{seconds * 1000:,.2f} | {seconds / first:.2f} | {peak:,.0f}"
+            print(f"| {name} | {contender} | {figures} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

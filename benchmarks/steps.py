@@ -1,0 +1,63 @@
+"""Contenders that time one training step of `model.fit`."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import tfctr
+from benchmarks import baselines, workload
+
+_BATCHES = 64
+_ROWS = _BATCHES * workload.BATCH
+_SECONDS = 1.5
+
+
+def of_tfctr(build: Callable[..., keras.Model], scale: int = 1, **options: Any) -> Callable:
+    log = {**workload.ids(_ROWS, scale), "label": workload.labels(_ROWS)}
+    sizes = zip(workload.NAMES, workload.sizes(scale), strict=True)
+    features = [tfctr.Categorical(name, hash_buckets=size) for name, size in sizes]
+    spec = tfctr.FeatureSpec(features, label="label").adapt(log)
+    return _timer(build(spec, **options), spec.dataset(log, workload.BATCH))
+
+
+def of_baseline(build: Callable[..., Any], xla: bool, scale: int = 1, **options: Any) -> Callable:
+    ids = baselines.inputs()
+    model = keras.Model(ids, build(ids, workload.sizes(scale), **options))
+    return _stock_timer(model, workload.ids(_ROWS, scale), xla)
+
+
+def of_dense_layers() -> Callable:
+    """DCN-V2 without a table. One scalar in front makes it compute the gradient of `x_0` too."""
+    x0 = keras.Input((len(workload.NAMES) * workload.WIDTH,))
+    model = keras.Model(x0, baselines.dcn_v2_dense_layers(keras.layers.PReLU(shared_axes=[1])(x0)))
+    x = np.random.default_rng(0).normal(0, 0.01, (_ROWS, x0.shape[1])).astype(np.float32)
+    return _stock_timer(model, x, xla=True)
+
+
+def _stock_timer(model: keras.Model, x: Any, xla: bool) -> Callable[[], float]:
+    model.compile("adam", "binary_crossentropy", jit_compile=xla)
+    y = workload.labels(_ROWS)[:, None].astype(np.float32)
+    return _timer(model, tf.data.Dataset.from_tensor_slices((x, y)).batch(workload.BATCH).cache())
+
+
+def _timer(model: keras.Model, batches: tf.data.Dataset) -> Callable[[], float]:
+    list(batches)  # Fills a baseline's cache, so that it pays nothing for its input.
+
+    def median_step() -> float:
+        ends: list[float] = []
+
+        def on_end(batch: int, logs: Any) -> None:
+            ends.append(time.perf_counter())
+            model.stop_training = len(ends) > 4 and ends[-1] - ends[0] > _SECONDS
+
+        clock = keras.callbacks.LambdaCallback(on_train_batch_end=on_end)
+        model.fit(batches, callbacks=[clock], shuffle=False, verbose=0)
+        return statistics.median(np.diff(ends))
+
+    median_step()
+    return median_step
