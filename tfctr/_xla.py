@@ -8,12 +8,13 @@ import tensorflow as tf
 
 
 class Compiled:
-    """A function under XLA. Call it in training only: a stock server cannot run it.
+    """A function that graphs run under XLA. Call it in training only: a stock server cannot.
 
     A bare `tf.function` among a layer's attributes would be written into its SavedModels.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        self._eager = function
         # TensorFlow counts retracings by code object, and without the wrapper it would blame the
         # first traces of a fifth model on the first one.
         self._function = tf.function(
@@ -21,4 +22,4 @@ class Compiled:
         )
 
     def __call__(self, *args: Any) -> Any:
-        return self._function(*args)
+        return (self._eager if tf.executing_eagerly() else self._function)(*args)

@@ -11,6 +11,7 @@ from tfctr.features._spec import FeatureSpec
 from tfctr.metrics import AUC
 from tfctr.models._options import Options, arguments_from_config
 from tfctr.models._output import Output
+from tfctr.models._rare_sizes import BySize
 from tfctr.optimizers import LazyAdam
 
 Inputs = dict[str, keras.KerasTensor]
@@ -73,6 +74,26 @@ class ReadyModel(keras.Model):
         if isinstance(x, tf.data.Dataset):
             kwargs.setdefault("shuffle", False)
         return super().fit(x, *args, **kwargs)
+
+    def make_train_function(self, force: bool = False) -> None:
+        self._make_step("train_function", force)
+
+    def make_test_function(self, force: bool = False) -> None:
+        self._make_step("test_function", force)
+
+    def make_predict_function(self, force: bool = False) -> None:
+        self._make_step("predict_function", force)
+
+    def _make_step(self, name: str, force: bool) -> None:
+        if getattr(self, name) is not None and not force:
+            return
+        make = getattr(super(), f"make_{name}")
+        make(force=True)
+        if self.jit_compile and self.steps_per_execution == 1 and not self.run_eagerly:
+            compiled, self.run_eagerly = getattr(self, name), True
+            make(force=True)
+            self.run_eagerly = False
+            setattr(self, name, BySize(compiled, eager=getattr(self, name)))
 
     def compute_loss(
         self,

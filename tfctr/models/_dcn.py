@@ -47,7 +47,7 @@ class DCN(ReadyModel):
         structure: Structure = "parallel",
         hidden_units: Sequence[int] | None = None,
         activation: Any = "relu",
-        batch_norm: bool = False,
+        batch_norm: bool | None = None,
         dropout: float | None = None,
         embed_dense: bool = True,
         hcnet: layers.HCNet | None = None,

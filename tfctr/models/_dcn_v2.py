@@ -57,7 +57,7 @@ class DCNv2(ReadyModel):
         gate: Gate = "softmax",
         hidden_units: Sequence[int] | None = None,
         activation: Any = "relu",
-        batch_norm: bool = False,
+        batch_norm: bool | None = None,
         dropout: float | None = None,
         embed_dense: bool = True,
         hcnet: layers.HCNet | None = None,

@@ -11,6 +11,7 @@ def pairs(o):
 RULES = {
     "embedding_dim": lambda m, o: 16,
     "hidden_units": lambda m, o: (256, 256),
+    "batch_norm": lambda m, o: False,
     "dropout": lambda m, o: 0.0,
     "num_pair_weights": lambda m, o: 200000,
     "linear_l2": lambda m, o: 3 / o.spec.num_rows,

@@ -40,7 +40,7 @@ class DNN(ReadyModel):
         embedding_dim: int | None = None,
         hidden_units: Sequence[int] | None = None,
         activation: Any = "relu",
-        batch_norm: bool = False,
+        batch_norm: bool | None = None,
         dropout: float | None = None,
         embed_dense: bool = True,
         hcnet: layers.HCNet | None = None,
