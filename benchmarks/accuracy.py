@@ -91,10 +91,12 @@ def main() -> None:
             name: [pool.submit(test_auc, name, args.data, seed) for seed in TRIALS[name].seeds]
             for name in names
         }
-        print("| Trial | Test AUC | Deviation |\n| --- | --- | --- |")
+        print("| Trial | Test AUC | Deviation | Each seed |\n| --- | --- | --- | --- |")
         for name, futures in runs.items():
             aucs = [future.result() for future in futures]
-            print(f"| {name} | {np.mean(aucs):.4f} | {np.std(aucs, ddof=1):.4f} |", flush=True)
+            deviation = f"{np.std(aucs, ddof=1):.4f}" if len(aucs) > 1 else ""
+            each = " ".join(f"{auc:.4f}" for auc in aucs)
+            print(f"| {name} | {np.mean(aucs):.4f} | {deviation} | {each} |", flush=True)
 
 
 if __name__ == "__main__":

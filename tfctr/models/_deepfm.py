@@ -50,7 +50,7 @@ class DeepFM(ReadyModel):
         hcnet: layers.HCNet | None = None,
         linear_l2: float | None = None,
         embedding_l2: float | None = None,
-        dense_l2: float = 0.0,
+        dense_l2: float | None = None,
         learning_rate: Any = None,
         task: Task = "binary",
         **kwargs: Any,

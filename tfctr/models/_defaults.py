@@ -1,24 +1,91 @@
-"""placeholder"""
+"""The rules that fill in the keywords left at None. They read the spec and nothing else.
+
+Two things decide most of them:
+
+- A penalty is a prior, which the rows outweigh as they grow in number. So it is divided by their
+  count, and for regression it is in the units of the squared label.
+- In a *sparse* log, most values occur a few times. Little but first-order effects can be learnt
+  there, and a network must be held close to them. Elsewhere, crosses pay, and batch normalisation
+  lets a network find them under a strong penalty on its embeddings.
+
+The constants were chosen on the validation rows of the sets in `docs/benchmarks.md`.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from tfctr.layers import HCNet
 
+if TYPE_CHECKING:
+    from tfctr.models._options import Options
 
-def pairs(o):
-    f = len(o.spec.fields)
-    return f * (f - 1) // 2
+_SPARSE_ROWS_PER_VALUE = 15
+_LARGE_LOG = 2_000_000
+_SHALLOW = ("Linear", "Poly2", "FM")
 
 
-RULES = {
-    "embedding_dim": lambda m, o: 16,
-    "hidden_units": lambda m, o: (256, 256),
-    "batch_norm": lambda m, o: False,
-    "dropout": lambda m, o: 0.0,
-    "num_pair_weights": lambda m, o: 200000,
-    "linear_l2": lambda m, o: 3 / o.spec.num_rows,
-    "pair_l2": lambda m, o: 10 / o.spec.num_rows,
-    "embedding_l2": lambda m, o: 100 / o.spec.num_rows,
-    "learning_rate": lambda m, o: 1e-3,
-    "hcnet": lambda m, o: (
-        HCNet(2**17, l2=4 * pairs(o) / o.spec.num_rows) if m == "MemoNet" else None
-    ),
+def _is_sparse(options: "Options") -> bool:
+    spec = options.spec
+    values = sum(min(len(field.rows), field.statistics.distinct + 1) for field in spec.fields)
+    return spec.num_rows < _SPARSE_ROWS_PER_VALUE * values
+
+
+def _penalty(options: "Options", *, sparse: float, otherwise: float) -> float:
+    label = options.spec.label_statistics
+    unit = label.spread**2 if label and options.task == "regression" else 1.0
+    return unit * (sparse if _is_sparse(options) else otherwise) / options.spec.num_rows
+
+
+def _num_pairs(options: "Options") -> int:
+    return math.comb(len(options.spec.fields), 2)
+
+
+def _table_size(options: "Options", limit: int) -> int:
+    """A power of two with room for every pair in the log, up to a limit."""
+    return min(1 << (options.spec.num_rows * _num_pairs(options)).bit_length(), limit)
+
+
+def _batch_norm(model: str, options: "Options") -> bool:
+    # Normalised, MemoNet picks a pair up more slowly, and its codebook regularises it already.
+    return model != "MemoNet" and not _is_sparse(options)
+
+
+def _embedding_l2(model: str, options: "Options") -> float:
+    if model == "FM":
+        return _penalty(options, sparse=100, otherwise=4)
+    return _penalty(options, sparse=200, otherwise=200 if options.batch_norm else 100)
+
+
+def _learning_rate(model: str, options: "Options") -> float:
+    if model in _SHALLOW and not _is_sparse(options):
+        return 1e-2
+    return 3e-3 if model == "Linear" else 1e-3
+
+
+def _hcnet(model: str, options: "Options") -> HCNet | None:
+    if model != "MemoNet":
+        return None
+    rows, pairs = options.spec.num_rows, _num_pairs(options)
+    l2 = _penalty(options, sparse=12 * pairs, otherwise=4 * pairs)
+    if rows > _LARGE_LOG:
+        return HCNet(2**20, 8, l2=l2)
+    # A log of this size is passed over many times, and must not be learnt by heart. This codebook
+    # is the largest whose penalty is exact, which makes it forget a pair that does not come back.
+    floor = _penalty(options, sparse=1.5e-3 * rows, otherwise=1.5e-3 * rows)
+    return HCNet(_table_size(options, 2**19), 4, l2=max(l2, floor))
+
+
+RULES: dict[str, Callable[[str, "Options"], Any]] = {
+    "embedding_dim": lambda model, options: 16,
+    "hidden_units": lambda model, options: (256, 256),
+    "batch_norm": _batch_norm,
+    "dropout": lambda model, options: 0.2 if options.batch_norm else 0.0,
+    "num_pair_weights": lambda model, options: _table_size(options, 2**21),
+    "linear_l2": lambda model, options: _penalty(options, sparse=4, otherwise=1),
+    "pair_l2": lambda model, options: _penalty(options, sparse=50, otherwise=5),
+    "embedding_l2": _embedding_l2,
+    "dense_l2": lambda model, options: _penalty(options, sparse=10, otherwise=0),
+    "learning_rate": _learning_rate,
+    "hcnet": _hcnet,
 }

@@ -45,7 +45,7 @@ class DNN(ReadyModel):
         embed_dense: bool = True,
         hcnet: layers.HCNet | None = None,
         embedding_l2: float | None = None,
-        dense_l2: float = 0.0,
+        dense_l2: float | None = None,
         learning_rate: Any = None,
         task: Task = "binary",
         **kwargs: Any,

@@ -48,7 +48,7 @@ class MemoNet(ReadyModel):
         dropout: float | None = None,
         embed_dense: bool = True,
         embedding_l2: float | None = None,
-        dense_l2: float = 0.0,
+        dense_l2: float | None = None,
         learning_rate: Any = None,
         task: Task = "binary",
         **kwargs: Any,
