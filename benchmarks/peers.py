@@ -20,9 +20,9 @@ def logistic_regression(split: Split, seed: int) -> np.ndarray:
         for min_count in 1, 2:
             spec = _spec(split, min_count)
             train, valid, test = (_one_hot(spec, rows) for rows in split[:3])
+            model = LogisticRegression(solver="newton-cg", warm_start=True)
             for c in 0.01, 0.03, 0.1, 0.3, 1.0, 3.0:
-                model = LogisticRegression(C=c, solver="liblinear", dual=True, random_state=seed)
-                model.fit(train, split.labels(split.train))
+                model.set_params(C=c).fit(train, split.labels(split.train))
                 yield model.decision_function(valid), model.decision_function(test)
 
     return _best(split, candidates)

@@ -15,7 +15,7 @@ from tfctr.io import DataError
 def _small_windows():
     """Makes a few thousand rows span several windows, and spill to disk."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_records, "_MEMORY_BYTES", 1000)
+        patch.setattr(_records, "MEMORY_BYTES", 1000)
         patch.setattr(_records, "_WINDOW_BYTES", 60_000)
         yield
 

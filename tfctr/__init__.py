@@ -11,9 +11,9 @@ if keras.backend.backend() != "tensorflow":
     )
 
 from tfctr import datasets, explain, io, layers, metrics, models, optimizers, serving
-from tfctr.features._kinds import Categorical, MultiValued, Numeric, Vector
+from tfctr.features._kinds import Categorical, MultiValued, Numeric, Timestamp, Vector
 from tfctr.features._spec import FeatureSpec
-from tfctr.io._split import split
+from tfctr._split import split
 from tfctr.serving._export import export
 
 __version__ = importlib.metadata.version("tfctr")
@@ -23,6 +23,7 @@ __all__ = [
     "FeatureSpec",
     "MultiValued",
     "Numeric",
+    "Timestamp",
     "Vector",
     "datasets",
     "explain",

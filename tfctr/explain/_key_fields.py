@@ -28,7 +28,7 @@ def rank_by_feature_number(spec: FeatureSpec, k: int | None = None) -> list[int]
     """
     distinct = {field.rows: field.statistics.distinct for field in spec.fields if field.hashed}
     counts = [
-        1 if field.is_dense else distinct.get(field.rows) or len(field.value_rows)
+        1 if field.is_dense else distinct.get(field.rows) or field.num_values
         for field in spec.fields
     ]
     return _top(np.array(counts), k)

@@ -2,17 +2,18 @@
 
 import collections
 import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import tensorflow as tf
 
-from tfctr.features import _columns, _text
+from tfctr import _parallel
+from tfctr.features import _columns, _text, _times
 from tfctr.features._fields import Statistics
-from tfctr.features._kinds import Feature, MultiValued, Numeric, TextFeature
+from tfctr.features._kinds import Feature, MultiValued, Numeric, TextFeature, Timestamp
 from tfctr.features._labels import LabelReader, LabelStatistics, read_weights
 from tfctr.features._numbers import FLOAT_MAX
 from tfctr.features._sketches import Counter, Sample
@@ -20,7 +21,6 @@ from tfctr.io import Source
 from tfctr.io._source import Block
 
 _QUANTILE_SAMPLE = 200_000
-_SPARE_COUNTS = 1_000_000  # Counted beyond `max_values`, so that late arrivals can catch up.
 
 
 class Learnt(NamedTuple):
@@ -29,72 +29,103 @@ class Learnt(NamedTuple):
     label: LabelStatistics | None
 
 
+class _Seen(NamedTuple):
+    """What one block holds in one column. Categories may repeat among the `values`."""
+
+    missing: int
+    values: pa.Array | np.ndarray | None = None
+    counts: np.ndarray | None = None
+
+
 def learn(
     source: Source, features: Sequence[Feature], label: str | None, weight: str | None
 ) -> Learnt:
-    text = [feature for feature in features if isinstance(feature, TextFeature)]
-    others = [feature for feature in features if not isinstance(feature, TextFeature)]
-    owners = {feature.name: feature for feature in text if feature.share is None}
-    counters = {name: Counter(f.max_values + _SPARE_COUNTS) for name, f in owners.items()}
+    owners = {f.name: f for f in features if isinstance(f, TextFeature) and f.share is None}
+    counters = {name: _counter(feature) for name, feature in owners.items()}
     sample = Sample(_QUANTILE_SAMPLE)
     labels = None if label is None else LabelReader(label)
     missing: collections.Counter[str] = collections.Counter()
     occurrences: collections.Counter[str] = collections.Counter()
     rows = 0
 
-    columns = [name for name in (*(f.name for f in features), label, weight) if name is not None]
-    for block in _columns.read_rows(source, columns, label):
-        rows += len(block)
-        if labels:
-            labels.read(block, None if weight is None else read_weights(block, weight))
-        for feature in text:
-            values, counts, gaps = _count(block, feature)
-            counters[feature.owner].add(values, counts)
-            occurrences[feature.owner] += int(counts.sum())
-            missing[feature.name] += gaps
-        numbers = {other.name: _columns.read_floats(block, other) for other in others}
-        for name, x in numbers.items():
-            missing[name] += int(np.isnan(x).reshape(len(block), -1).all(axis=1).sum())
-        if scalars := {name: x for name, x in numbers.items() if x.ndim == 1}:
-            sample.add(pa.table(scalars))
+    def blocks() -> Iterator[Block]:
+        nonlocal rows
+        columns = [*(feature.name for feature in features), *filter(None, [label, weight])]
+        for block in _columns.read_rows(source, columns, label):
+            rows += len(block)
+            if labels:
+                labels.read(block, None if weight is None else read_weights(block, weight))
+            yield block
 
-    learnt = {name: _vocabulary(f, counters[name], occurrences[name]) for name, f in owners.items()}
-    for other in others:
-        if isinstance(other, Numeric):
-            learnt[other.name] = _distribution(other, sample.rows()[other.name].to_numpy())
-    statistics = {
-        f.name: dataclasses.replace(learnt.get(f.name, Statistics()), missing=missing[f.name])
-        for f in features
-    }
-    return Learnt(rows, statistics, labels.statistics() if labels else None)
+    for columns in _parallel.ordered_map(functools.partial(_look_at, features), blocks()):
+        numbers = {}
+        for feature, seen in zip(features, columns, strict=True):
+            missing[feature.name] += seen.missing
+            if isinstance(feature, TextFeature) and seen.counts is not None:
+                counters[feature.owner].add(seen.values, seen.counts)
+                occurrences[feature.owner] += int(seen.counts.sum())
+            elif seen.values is not None:
+                numbers[feature.name] = seen.values
+        if numbers:
+            sample.add(pa.table(numbers))
+
+    def summary(feature: Feature) -> Statistics:
+        name, learnt = feature.name, Statistics()
+        if name in owners:
+            learnt = _vocabulary(owners[name], counters.pop(name), occurrences[name])
+        elif isinstance(feature, Numeric):
+            learnt = _distribution(feature, sampled[name].to_numpy())
+        elif isinstance(feature, Timestamp):
+            learnt = Statistics(distinct=pc.count_distinct(sampled[name]).as_py())
+        return dataclasses.replace(learnt, missing=missing[name])
+
+    sampled = sample.rows() if numbers else {}
+    summaries = zip(features, _parallel.ordered_map(summary, features), strict=True)
+    return Learnt(rows, {f.name: s for f, s in summaries}, labels.statistics() if labels else None)
 
 
-def _count(block: Block, feature: TextFeature) -> tuple[pa.Array, np.ndarray, int]:
-    """Returns categories, which may repeat, their counts, and the number of rows with none."""
+def _counter(feature: TextFeature) -> Counter:
+    return Counter(feature.min_count, 0 if feature.hash_buckets else feature.max_values)
+
+
+def _look_at(features: Sequence[Feature], block: Block) -> list[_Seen]:
+    return [
+        _count(block, feature) if isinstance(feature, TextFeature) else _measure(block, feature)
+        for feature in features
+    ]
+
+
+def _count(block: Block, feature: TextFeature) -> _Seen:
     cells, counts = pc.value_counts(_columns.read_text(block, feature)).flatten()
-    text = _text.to_tensor(cells)
-    text = _text.items(text, feature) if isinstance(feature, MultiValued) else text[:, None]
-    text = _text.canonical(text)
-    present = tf.not_equal(text, "").numpy()
-    counts = counts.to_numpy()
-    return (
-        pa.array(text.numpy()[present], pa.string()),
-        np.repeat(counts, present.sum(axis=1)),
-        int(counts[~present[:, 0]].sum()),
-    )
+    if isinstance(feature, MultiValued):
+        cells = _text.to_arrow(_text.items(_text.to_tensor(cells), feature)[0])
+    cells, counts = _text.canonical(cells), counts.to_numpy()
+    present = np.asarray(pc.binary_length(cells)).reshape(len(counts), -1) > 0
+    missing = int(counts[~present[:, 0]].sum())
+    return _Seen(missing, cells.filter(present.ravel()), np.repeat(counts, present.sum(axis=1)))
+
+
+def _measure(block: Block, feature: Feature) -> _Seen:
+    if isinstance(feature, Timestamp):
+        times = _columns.read_times(block, feature)
+        joint = sum(32**i * _times.part_of(times, p).numpy() for i, p in enumerate(feature.parts))
+        return _Seen(int((times < 0).sum()), pa.array(joint, mask=times < 0))
+    x = _columns.read_floats(block, feature)
+    missing = int(np.isnan(x).reshape(len(block), -1).all(axis=1).sum())
+    return _Seen(missing, x if x.ndim == 1 else None)
 
 
 def _vocabulary(feature: TextFeature, counter: Counter, occurrences: int) -> Statistics:
     totals = counter.totals()
-    distinct = len(totals) + counter.forgotten
+    distinct = len(totals) + int(counter.forgotten)
     if feature.hash_buckets is not None:
         return Statistics(distinct=distinct)
-    kept = totals.filter(pc.field("count") >= feature.min_count)
+    kept = totals.filter(totals["count"].to_numpy() >= feature.min_count)
     kept = kept.sort_by([("count", "descending"), ("value", "ascending")])[: feature.max_values]
     return Statistics(
         distinct=distinct,
         unseen=occurrences - int(kept["count"].to_numpy().sum()),
-        vocabulary=tuple(kept["value"].to_pylist()),
+        vocabulary=tuple(kept["value"].to_numpy()),
     )
 
 

@@ -32,7 +32,7 @@ class Adapted:
         digest = hashlib.blake2b(digest_size=6)
         for field in self.fields:
             learnt = field.statistics
-            state = learnt.vocabulary, learnt.boundaries, learnt.center, learnt.spread
+            state = learnt.vocabulary, learnt.additions, learnt.boundaries, learnt.center, learnt.spread
             digest.update(json.dumps([field.feature.get_config(), state]).encode())
         return digest.hexdigest()
 
@@ -42,7 +42,7 @@ class Adapted:
             "rows": self.learnt.rows,
             "label": label and {k: v for k, v in vars(label).items() if k != "evidence"},
             "left_out": self.left_out,
-            "statistics": {field.name: vars(field.statistics) for field in self.fields},
+            "statistics": {field.feature.name: vars(field.statistics) for field in self.fields},
         }
 
     @classmethod

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfctr.features._kinds import Feature, MultiValued, Vector
-from tfctr.io import DataError, Source, _cells
-from tfctr.io._source import Block
+from tfctr.features import _text, _times
+from tfctr.features._kinds import Feature, MultiValued, Numeric, Timestamp, Vector
+from tfctr.io import Source, _cells
+from tfctr.io._source import Block, NoRows
 
 
 def read_rows(source: Source, columns: Sequence[str], label: str | None) -> Iterator[Block]:
@@ -28,12 +29,41 @@ def read_rows(source: Source, columns: Sequence[str], label: str | None) -> Iter
             empty = False
             yield block
     if empty:
-        raise DataError(f"{source.name} has only blank rows.")
+        raise NoRows(f"{source.name} has only blank rows.")
+
+
+def read_raw(block: Block, feature: Feature) -> pa.StringArray | np.ndarray:
+    """Reads and checks a column as an export takes it."""
+    if isinstance(feature, Numeric | Vector):
+        return read_floats(block, feature)
+    if isinstance(feature, Timestamp):
+        read_times(block, feature)
+    return read_text(block, feature)
 
 
 def read_text(block: Block, feature: Feature) -> pa.StringArray:
-    separator = feature.separator if isinstance(feature, MultiValued) else None
-    return _cells.read_text(block, feature.name, separator)
+    if not isinstance(feature, MultiValued):
+        text = _cells.read_text(block, feature.name)
+        return _cells.blank_gaps(text) if isinstance(feature, Timestamp) else text
+    text = _cells.read_text(block, feature.name, feature.separator)
+    if feature.weighted:
+        lists = pc.split_pattern(text, feature.separator)
+        fine = pc.match_substring_regex(lists.flatten(), rf"^[^:]*$|:{_cells.NUMBER}\s*$")
+        rows = np.asarray(pc.list_parent_indices(lists))[~np.asarray(fine)]
+        block.reject(feature.name, np.isin(np.arange(len(block)), rows), "with a bad weight.")
+    return text
+
+
+def read_times(block: Block, feature: Timestamp) -> np.ndarray:
+    cells = read_text(block, feature).dictionary_encode()
+    times = _times.parse(_text.to_tensor(cells.dictionary), feature.format).numpy()[cells.indices]
+    block.reject(
+        feature.name,
+        times == _times.UNREADABLE,
+        "which is no date, or an ambiguous one. Write it as 2024-05-31, or declare its order, as "
+        f"in tfctr.Timestamp({feature.name!r}, format='%d/%m/%Y').",
+    )
+    return times
 
 
 def read_floats(block: Block, feature: Feature) -> np.ndarray:

@@ -1,93 +1,79 @@
-"""From a source to a `tf.data.Dataset` of encoded batches."""
+"""From encoded rows to a `tf.data.Dataset` of batches."""
 
+import itertools
 import math
-from typing import TYPE_CHECKING, Any
+import random
+import weakref
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfctr.features import _columns, _text
-from tfctr.features._encoder import tokenize
-from tfctr.features._kinds import TextFeature
-from tfctr.features._labels import LabelReader, read_weights
-from tfctr.features._records import Records
-from tfctr.io import Source
-from tfctr.io._source import Block
+from tfctr import _cluster
+from tfctr.features._rows import EncodedRows
+from tfctr.io import DataError
 
-if TYPE_CHECKING:
-    from tfctr.features._spec import FeatureSpec
+# The datasets that `spec.dataset` made, so that a distributed `fit` can deal their rows out.
+ORIGINS: "weakref.WeakKeyDictionary[tf.data.Dataset, Batching]" = weakref.WeakKeyDictionary()
 
 
-def encode_source(spec: "FeatureSpec", source: Source, labelled: bool) -> Records:
-    """Reads, checks and encodes every row, so that bad data fails here and not inside `fit`."""
-    label, weight = (spec.label, spec.weight) if labelled else (None, None)
-    layout = [(name, t.dtype.as_numpy_dtype, t.shape[1:]) for name, t in spec.tensors.items()]
-    layout += [("label", np.float32, (1,))] * bool(label) + [("weight", np.float32)] * bool(weight)
-    records = Records(np.dtype(layout))
-    labels = LabelReader(label) if label else None
-    binary = spec.label_statistics is not None and spec.label_statistics.binary
+class Batching:
+    """Rows, and how they are to be batched."""
 
-    columns = [*spec.field_names, *filter(None, [label, weight])]
-    for block in _columns.read_rows(source, columns, spec.label):
-        rows = np.empty(len(block), records.dtype)
-        for name, tensor in _encode(spec, block).items():
-            rows[name] = tensor.numpy()
-        if labels:
-            rows["label"][:, 0] = labels.read_binary(block) if binary else labels.read(block)
-        if weight:
-            rows["weight"] = read_weights(block, weight)
-        records.append(rows)
-    return records
+    def __init__(
+        self, rows: EncodedRows, batch_size: int | None, shuffle: bool, seed: int | None
+    ) -> None:
+        self.rows = rows
+        # One of several workers reads nothing yet, as it may never need more than its share. And
+        # should TensorFlow deal out the batches, all of them must shuffle alike.
+        alone = _cluster.num_workers() == 1
+        self._count = rows.count() if alone else None
+        if seed is None and shuffle:
+            seed = random.getrandbits(31) if alone else 0
+        self._seed = seed if shuffle else None
+        self._epochs = itertools.count()
+        count = rows.reading.spec.num_rows if self._count is None else self._count
+        fitting = next((size for size in (1024, 512, 256) if count >= 75 * size), 128)
+        self.batch_size = batch_size or (fitting if shuffle else 1024)
 
+    def dataset(self) -> tf.data.Dataset:
+        steps = None if self._count is None else math.ceil(self._count / self.batch_size)
+        dataset = self.batches(self.rows, self.batch_size, steps)
+        ORIGINS[dataset] = self
+        return dataset
 
-def batches(records: Records, marker: str, batch_size: int, seed: int | None) -> tf.data.Dataset:
-    """Batches the records: in order if `seed` is None, or else shuffled anew for each epoch."""
-    names = [name for name in records.dtype.names or () if name != marker]
-    kinds = [records.dtype[name] for name in names]
+    def batches(
+        self, rows: EncodedRows, sizes: int | np.ndarray, steps: int | None
+    ) -> tf.data.Dataset:
+        """Cuts rows into batches of one size, or of the given sizes in turn."""
+        kinds = {name: rows.dtype[name] for name in rows.dtype.names or ()}
+        signature = {name: tf.TensorSpec([None, *k.shape], k.base) for name, k in kinds.items()}
 
-    def read(epoch: np.int64, index: np.int64) -> list[np.ndarray]:
-        if seed is None:
-            rows = records.window(int(index))
-        else:
-            rows = records.shuffled_window(int(index), int(epoch) % 2**63)
-        return [np.ascontiguousarray(rows[name]) for name in names]
+        def windows() -> Iterator[Any]:
+            if steps is not None and not _fits(rows.count(), sizes, steps):
+                raise DataError(
+                    f"{rows.reading.source.name} has changed its length since spec.dataset() was "
+                    "called. Call it again."
+                )
+            seed = None if self._seed is None else (self._seed, next(self._epochs))
+            for window in rows.windows(seed):
+                yield _structured({name: np.ascontiguousarray(window[name]) for name in kinds})
 
-    def load(epoch: tf.Tensor, index: tf.Tensor) -> Any:
-        arrays = tf.numpy_function(read, [epoch, index], [kind.base for kind in kinds])
-        x = {
-            name: tf.ensure_shape(array, [None, *kind.shape])
-            for name, array, kind in zip(names, arrays, kinds, strict=True)
-        }
-        targets = [x.pop(name) for name in ("label", "weight") if name in x]
-        x[marker] = x["values"][:, :0]
-        return (x, *targets) if targets else x
-
-    count = records.num_windows
-    epochs = tf.data.Dataset.random(seed or 0, rerandomize_each_iteration=True).take(1)
-    windows = epochs.flat_map(
-        _plain(lambda epoch: tf.data.Dataset.from_tensor_slices(([epoch] * count, tf.range(count))))
-    )
-    cardinality = tf.data.experimental.assert_cardinality(math.ceil(len(records) / batch_size))
-    dataset = windows.map(_plain(load)).prefetch(1).rebatch(batch_size).apply(cardinality)
-
-    options = tf.data.Options()
-    options.autotune.enabled = False  # Its thread can hold up the end of an epoch for seconds.
-    return dataset.prefetch(2).with_options(options)
+        dataset = tf.data.Dataset.from_generator(windows, output_signature=_structured(signature))
+        dataset = dataset.prefetch(1).rebatch(sizes)
+        if steps is not None:
+            dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
+        options = tf.data.Options()
+        options.autotune.enabled = False  # Its thread can hold up the end of an epoch for seconds.
+        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
+        return dataset.prefetch(2).with_options(options)
 
 
-_plain = tf.autograph.experimental.do_not_convert
+def _fits(count: int, sizes: int | np.ndarray, steps: int) -> bool:
+    return math.ceil(count / sizes) == steps if isinstance(sizes, int) else count == sizes.sum()
 
 
-def _encode(spec: "FeatureSpec", block: Block) -> dict[str, tf.Tensor]:
-    tokens = []
-    with tf.device("CPU"):
-        for feature in spec.encoder.text_features:
-            cells = _columns.read_text(block, feature).dictionary_encode()
-            distinct = tokenize(feature, _text.to_tensor(cells.dictionary))
-            tokens.append(distinct.numpy().take(cells.indices, axis=0))
-        numbers = {
-            feature.name: _columns.read_floats(block, feature)
-            for feature in spec.features
-            if not isinstance(feature, TextFeature)
-        }
-        return spec.encoder.encode(tokens, numbers)
+def _structured(x: dict[str, Any]) -> Any:
+    targets = [x.pop(name) for name in ("label", "weight") if name in x]
+    return (x, *targets) if targets else x

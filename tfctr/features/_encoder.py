@@ -6,18 +6,18 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr import _hashing
-from tfctr.features import _text
+from tfctr.features import _text, _times
 from tfctr.features._categories import CategoryEncoder
 from tfctr.features._codes import Part, int64
 from tfctr.features._fields import Field
-from tfctr.features._kinds import Feature, MultiValued, Numeric, TextFeature, Vector
-from tfctr.features._numbers import encode_numbers, encode_vector
+from tfctr.features._kinds import Categorical, Feature, MultiValued, Numeric, Timestamp, Vector
+from tfctr.features._numbers import encode_numbers, encode_time, encode_vector
 
 
 class Encoder(tf.Module):
-    """Encodes raw columns as `ids`, `values` and `keys`, in a few ops however many fields there are.
+    """Encodes raw columns as `ids`, `values` and `keys`, in a few ops however many they are.
 
-    It has two stages. `tokenize` fingerprints each cell of text on its own, so a reader may apply
+    It has two stages. The first reads each category or timestamp on its own, so a reader may apply
     it to the distinct cells only. `encode` does the rest.
     """
 
@@ -25,50 +25,52 @@ class Encoder(tf.Module):
         super().__init__(name="encoder")
         self._fields = tuple(fields)
         with tf.init_scope(), tf.device("CPU"):
-            self._categories = CategoryEncoder(self._of_kind(TextFeature))
+            self._categories = CategoryEncoder(fields)
 
     def __call__(self, columns: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        """Encodes `[batch]` strings, `[batch]` numbers and `[batch, size]` vectors."""
-        tokens = [tokenize(f.feature, columns[f.name]) for f in self._categories.lists]
-        if singles := self._categories.singles:
-            text = tf.stack([columns[field.name] for field in singles], axis=1)
-            tokens.insert(0, _text.fingerprint(_text.canonical(text)))
-        return self.encode(tokens, columns)
+        """Encodes `[batch]` strings, `[batch]` numbers and `[batch, size]` vectors.
 
-    @property
-    def text_features(self) -> list[Feature]:
-        """The features with text, in the order in which `encode` takes their tokens."""
-        return [field.feature for field in [*self._categories.singles, *self._categories.lists]]
+        The result has the fields of the given columns, in the spec's order.
+        """
+        fields = [field for field in self._fields if field.feature.name in columns]
+        text = [columns[field.name] for field in _of_kind(fields, Categorical)]
+        timestamps = {f.feature.name: f.feature for f in fields if isinstance(f.feature, Timestamp)}
+        times = {name: _checked_times(columns[name], f) for name, f in timestamps.items()}
+        tokens = _text.tokens(tf.stack(text, axis=1)) if text else None
+        return self.encode(fields, tokens, {**columns, **times})
 
     def encode(
-        self, tokens: Sequence[tf.Tensor], numbers: Mapping[str, tf.Tensor]
+        self, fields: Sequence[Field], tokens: tf.Tensor | None, columns: Mapping[str, tf.Tensor]
     ) -> dict[str, tf.Tensor]:
-        """Encodes the `[batch, k]` tokens of the text features, and the other columns."""
-        parts = self._categories(tf.concat(list(tokens), axis=1)) if tokens else []
-        if numeric := self._of_kind(Numeric):
-            parts.append(encode_numbers(numeric, tf.stack([numbers[f.name] for f in numeric], 1)))
-        parts += [encode_vector(field, numbers[field.name]) for field in self._of_kind(Vector)]
-        return self._join(parts)
+        """Encodes the categories' `[batch, k]` tokens, and the other columns, with times parsed."""
+        parts = [self._categories.items(f, columns[f.name]) for f in _of_kind(fields, MultiValued)]
+        parts += [encode_vector(f, columns[f.name]) for f in _of_kind(fields, Vector)]
+        parts += [encode_time(f, columns[f.feature.name]) for f in _of_kind(fields, Timestamp)]
+        if categorical := _of_kind(fields, Categorical):
+            parts.append(self._categories.singles(categorical, tokens))
+        if numeric := _of_kind(fields, Numeric):
+            parts.append(encode_numbers(numeric, tf.stack([columns[f.name] for f in numeric], 1)))
 
-    def _join(self, parts: list[Part]) -> dict[str, tf.Tensor]:
-        fields = [field for part in parts for field in part.fields]
-        slots = [slot for field in fields for slot in field.slots]
-        codes = _concat((part.codes for part in parts), [field.slots[0] for field in fields])
-        salts = int64([_hashing.salt(field.name) for field in self._fields])
+        encoded = [field for part in parts for field in part.fields]
+        slots = [slot for field in encoded for slot in field.slots]
+        codes = _concat((part.codes for part in parts), [field.slots[0] for field in encoded])
         return {
             "ids": _concat((part.ids for part in parts), slots),
             "values": _concat((part.values for part in parts), slots),
-            "keys": tf.bitwise.bitwise_xor(codes, salts),
+            "keys": tf.bitwise.bitwise_xor(codes, int64([_hashing.salt(f.name) for f in fields])),
         }
 
-    def _of_kind(self, kind: type[Feature]) -> list[Field]:
-        return [field for field in self._fields if isinstance(field.feature, kind)]
+
+def _of_kind(fields: Sequence[Field], kind: type[Feature]) -> list[Field]:
+    return [field for field in fields if isinstance(field.feature, kind)]
 
 
-def tokenize(feature: Feature, text: tf.Tensor) -> tf.Tensor:
-    """Fingerprints `[rows]` cells of one text feature as `[rows, slots]`."""
-    cells = _text.items(text, feature) if isinstance(feature, MultiValued) else text[:, None]
-    return _text.fingerprint(_text.canonical(cells))
+def _checked_times(text: tf.Tensor, feature: Timestamp) -> tf.Tensor:
+    times = _times.parse(text, feature.format)
+    unreadable = tf.boolean_mask(text, times == _times.UNREADABLE)
+    message = [f"Input {feature.name!r} holds what is no timestamp:", unreadable]
+    with tf.control_dependencies([tf.raw_ops.Assert(condition=tf.size(unreadable) < 1, data=message)]):
+        return tf.identity(times)
 
 
 def _concat(tensors: Iterable[tf.Tensor], ranks: list[int]) -> tf.Tensor:

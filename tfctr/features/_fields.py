@@ -3,7 +3,10 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from tfctr.features._kinds import MAX_ROWS, Feature, MultiValued, Numeric, TextFeature, Vector
+import numpy as np
+
+from tfctr.features import _times
+from tfctr.features._kinds import MAX_ROWS, Feature, MultiValued, Numeric, TextFeature, Timestamp, Vector
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,7 +17,8 @@ class Statistics:
         missing: The rows without a value.
         distinct: The distinct values; a lower bound if there were too many to count.
         unseen: The occurrences of values that did not enter the vocabulary.
-        vocabulary: The known categories, the most frequent first.
+        vocabulary: The known categories, the most frequent first, and then those added later.
+        additions: The `(start, stop)` of the rows that each extension gave its new values.
         boundaries: The smallest number of each bucket but the first.
         center: The median of the numbers.
         spread: Their interquartile range, or their mean deviation where that is 0.
@@ -24,6 +28,7 @@ class Statistics:
     distinct: int = 0
     unseen: int = 0
     vocabulary: Sequence[str] = dataclasses.field(default=(), repr=False)
+    additions: Sequence[Sequence[int]] = ()
     boundaries: Sequence[float] = dataclasses.field(default=(), repr=False)
     center: float = 0.0
     spread: float = 1.0
@@ -35,25 +40,25 @@ class Field:
 
         vocabulary   missing, unseen, the values      continuous   missing, the number
         hashed       missing, the buckets             vector       one row for each component
-        bucketed     missing, the buckets
+        bucketed     missing, the buckets             time         missing, the part from 0
+
+    Values that were added later have their rows at the end of the table.
 
     Attributes:
+        name: The column's name or, for a part of a timestamp, such as `time.hour`.
         feature: The declaration.
         statistics: What was learnt.
-        rows: Its rows in the embedding table.
+        rows: Its rows in the embedding table, without any that were added later.
         slots: Its columns in a batch's `ids` and `values`.
         hashed: Whether its values are hashed to rows, by itself or by the feature it shares.
     """
 
+    name: str
     feature: Feature
     statistics: Statistics
     rows: range
     slots: range
     hashed: bool
-
-    @property
-    def name(self) -> str:
-        return self.feature.name
 
     @property
     def is_dense(self) -> bool:
@@ -79,37 +84,60 @@ class Field:
         """The rows of the known values, or of the buckets."""
         return self.rows[2 if self.has_vocabulary else 1 :]
 
+    @property
+    def added_rows(self) -> list[range]:
+        return [range(*rows) for rows in self.statistics.additions]
+
+    @property
+    def num_values(self) -> int:
+        return len(self.value_rows) + sum(map(len, self.added_rows))
+
+    def vocabulary_rows(self) -> np.ndarray:
+        runs = [self.value_rows, *self.added_rows]
+        return np.concatenate([np.arange(run.start, run.stop, dtype=np.int32) for run in runs])
+
 
 def lay_out(features: Sequence[Feature], statistics: Mapping[str, Statistics]) -> tuple[Field, ...]:
-    """Gives each feature the next free rows and slots."""
+    """Gives each field the next free rows and slots."""
+    named = [(name, feature) for feature in features for name in feature.field_names]
     owners: dict[str, tuple[range, bool]] = {}
     row = 0
-    for feature in features:
-        if _owner(feature) == feature.name:
-            rows = range(row, row := row + _num_rows(feature, statistics[feature.name]))
-            hashed = isinstance(feature, TextFeature) and feature.hash_buckets is not None
-            owners[feature.name] = rows, hashed
-    if row > MAX_ROWS:
-        raise ValueError(f"The features need {row:,} embedding rows; the limit is {MAX_ROWS:,}.")
+    for name, feature in named:
+        if _owner(name, feature) == name:
+            rows = range(row, row := row + _num_rows(name, feature, statistics[feature.name]))
+            owners[name] = rows, isinstance(feature, TextFeature) and bool(feature.hash_buckets)
 
     fields = []
     slot = 0
-    for feature in features:
-        rows, hashed = owners[_owner(feature)]
+    for name, feature in named:
+        rows, hashed = owners[_owner(name, feature)]
         slots = range(slot, slot := slot + _num_slots(feature))
-        fields.append(Field(feature, statistics[feature.name], rows, slots, hashed))
+        fields.append(Field(name, feature, statistics[feature.name], rows, slots, hashed))
+    if (total := table_size(fields)) > MAX_ROWS:
+        raise ValueError(f"The features need {total:,} embedding rows; the limit is {MAX_ROWS:,}.")
     return tuple(fields)
 
 
-def _owner(feature: Feature) -> str:
-    return feature.owner if isinstance(feature, TextFeature) else feature.name
+def table_size(fields: Sequence[Field]) -> int:
+    return max(rows.stop for field in fields for rows in [field.rows, *field.added_rows])
 
 
-def _num_rows(feature: Feature, statistics: Statistics) -> int:
+def time_part(field_name: str) -> str:
+    return field_name.rpartition(".")[2]
+
+
+def _owner(name: str, feature: Feature) -> str:
+    return feature.owner if isinstance(feature, TextFeature) else name
+
+
+def _num_rows(name: str, feature: Feature, statistics: Statistics) -> int:
     if isinstance(feature, TextFeature):
-        return 1 + (feature.hash_buckets or 1 + len(statistics.vocabulary))
+        added = sum(stop - start for start, stop in statistics.additions)
+        return 1 + (feature.hash_buckets or 1 + len(statistics.vocabulary) - added)
     if isinstance(feature, Numeric):
         return 2 if feature.continuous else 2 + len(statistics.boundaries)
+    if isinstance(feature, Timestamp):
+        return 1 + _times.PARTS[time_part(name)]
     return _num_slots(feature)
 
 

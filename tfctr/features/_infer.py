@@ -1,5 +1,6 @@
 """Decides what kind of feature each column is, from a sample of rows."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 
@@ -7,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfctr.features import _columns, _integers
+from tfctr import _parallel
+from tfctr.features import _columns, _dates, _integers
 from tfctr.features._fields import Field
-from tfctr.features._kinds import Categorical, Feature, MultiValued, Numeric, Vector
+from tfctr.features._kinds import MAX_SLOTS, Categorical, Feature, MultiValued, Numeric, Vector
 from tfctr.features._labels import LabelReader
 from tfctr.features._sketches import Sample
 from tfctr.io import DataError, Source, _cells
@@ -38,13 +40,14 @@ def declare(source: Source, columns: Sequence[str], label: str | None) -> list[F
 
     rows = sample.rows()
     y = None if label is None else rows[label].to_numpy()
-    features = []
-    for name in columns:
+
+    def decide(name: str) -> Feature:
         text = pc.utf8_trim_whitespace(rows[name].combine_chunks())
         if isinstance(feature := typed.get(name), MultiValued):
-            feature = _as_list(name, text)
-        features.append(feature or _by_content(source, name, text, y))
-    return features
+            feature = _sized(feature, text)
+        return feature or _by_content(source, name, text, y)
+
+    return list(_parallel.ordered_map(decide, columns))
 
 
 def is_index(name: str) -> bool:
@@ -69,6 +72,8 @@ def _by_type(block: Block, name: str) -> Feature | None:
     cells = block.table[name]
     if pa.types.is_dictionary(cells.type):
         return Categorical(name)
+    if pa.types.is_map(cells.type):
+        return MultiValued(name, pooling="sum", weighted=True)
     if not _cells.is_list(cells.type):
         return None
     lengths = set(pc.unique(pc.list_value_length(cells)).to_pylist()) - {None, 0}
@@ -86,6 +91,8 @@ def _sample_text(block: Block, name: str, typed: Feature | None) -> pa.StringArr
 def _by_content(source: Source, name: str, text: pa.StringArray, y: np.ndarray | None) -> Feature:
     numbers, unreadable = _cells.parse_numbers(text)
     readable = ~np.isnan(numbers)
+    if timestamp := _dates.recognise(source.name, name, text):
+        return timestamp
     if not unreadable.any() or unreadable.sum() <= _MAX_STRAY_TEXT * readable.sum():
         # Stray text in a column of numbers is reported, with its row, when the column is adapted.
         labels = None if y is None else y[readable]
@@ -93,19 +100,19 @@ def _by_content(source: Source, name: str, text: pa.StringArray, y: np.ndarray |
         return Numeric(name) if quantity else Categorical(name)
 
     words = text.filter(unreadable)
-    if len(pc.unique(words)) > 20 and _share(words, _FORMATTED_NUMBER) > 0.95:
+    if len(pc.unique(words)) > 20 and _cells.share(words, _FORMATTED_NUMBER) > 0.95:
         raise DataError(
             f"{source.name}: column {name!r} holds numbers written like {words[0].as_py()!r}. If "
             "the comma is a decimal mark, read it with tfctr.io.CSV(path, decimal=','). Otherwise "
             f"save plain numbers, or pass overrides=[tfctr.Categorical({name!r})]."
         )
-    if _share(text, re.escape(MultiValued.separator)) > 0.02:
-        return _as_list(name, text)
+    if _cells.share(text, re.escape(MultiValued.separator)) > 0.02:
+        return _sized(MultiValued(name), text)
     return Categorical(name)
 
 
 def _are_quantities(name: str, text: pa.StringArray, x: np.ndarray, y: np.ndarray | None) -> bool:
-    if not x.size or _share(text, r"^0\d+$") > 0:
+    if not x.size or _cells.share(text, r"^0\d+$") > 0:
         return False
     finite = np.isfinite(x)
     if not finite.all() or np.any(x != np.trunc(x)):
@@ -116,10 +123,7 @@ def _are_quantities(name: str, text: pa.StringArray, x: np.ndarray, y: np.ndarra
     return not _integers.are_ids(name, integers, y)
 
 
-def _as_list(name: str, text: pa.StringArray) -> MultiValued:
-    longest = 1 + pc.max(pc.count_substring(text, MultiValued.separator)).as_py()
-    return MultiValued(name, max_length=min(longest, _MAX_LIST_LENGTH))
-
-
-def _share(text: pa.StringArray, pattern: str) -> float:
-    return float(np.mean(pc.match_substring_regex(text, pattern)))
+def _sized(feature: MultiValued, text: pa.StringArray) -> MultiValued:
+    longest = 1 + pc.max(pc.count_substring(text, feature.separator)).as_py()
+    limit = MAX_SLOTS if feature.weighted else _MAX_LIST_LENGTH  # FM needs a sparse vector whole.
+    return dataclasses.replace(feature, max_length=min(longest, limit))

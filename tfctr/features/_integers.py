@@ -33,9 +33,13 @@ def are_ids(name: str, x: np.ndarray, labels: np.ndarray | None) -> bool:
     return _is_flat(values, counts)
 
 
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
 def _name_hint(name: str) -> bool | None:
     """The last telling word decides: `user_age` is a quantity and `price_id` an id."""
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    words = words_of(name)
     if len(words) > 1 and words[0] in ("n", "num", "count", "total"):
         return False
     if words and re.fullmatch(f"({'|'.join(_ID_WORDS.split())})id", words[-1]):

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any, Literal
 
 from tfctr import _checks
+from tfctr.features import _times
 
 MAX_SLOTS = 4096
 MAX_ROWS = 2**31 - 1  # Rows are addressed with int32.
@@ -11,7 +12,7 @@ MAX_ROWS = 2**31 - 1  # Rows are addressed with int32.
 
 @dataclasses.dataclass(frozen=True)
 class Feature:
-    """One column, which becomes one field of the model."""
+    """One column, which becomes one field of the model or, for a timestamp, several."""
 
     name: str
 
@@ -24,12 +25,16 @@ class Feature:
         value = _checks.integer(name, getattr(self, name), minimum, maximum)
         object.__setattr__(self, name, value)
 
+    @property
+    def field_names(self) -> list[str]:
+        return [self.name]
+
     def get_config(self) -> dict[str, Any]:
         return {"kind": type(self).__name__, **dataclasses.asdict(self)}
 
     @staticmethod
     def from_config(config: dict[str, Any]) -> "Feature":
-        kinds = {kind.__name__: kind for kind in (Categorical, MultiValued, Numeric, Vector)}
+        kinds = {k.__name__: k for k in (Categorical, MultiValued, Numeric, Timestamp, Vector)}
         options = dict(config)
         return kinds[options.pop("kind")](**options)
 
@@ -85,16 +90,19 @@ class MultiValued(TextFeature):
         max_length: How many items of a list are used, from its start.
         separator: What stands between the items in text, and so in a request.
         pooling: Weights each of `n` items by `1/n` (`"mean"`), `1` (`"sum"`) or `1/√n` (`"sqrtn"`).
+        weighted: Whether an item may end in a weight of its own, as in libFM's `7:0.5`.
     """
 
     max_length: int = 16
     separator: str = "|"
     pooling: Literal["mean", "sum", "sqrtn"] = "mean"
+    weighted: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._count("max_length", maximum=MAX_SLOTS)
         _checks.choice("pooling", self.pooling, ("mean", "sum", "sqrtn"))
+        _checks.choice("weighted", self.weighted, (False, True))
         if not isinstance(self.separator, str) or not self.separator:
             raise _checks.invalid("separator", "some text", self.separator)
 
@@ -125,6 +133,38 @@ class Numeric(Feature):
         _checks.choice("scale", self.scale, (False, True))
         if self.decimals is not None:
             self._count("decimals", minimum=0, maximum=9)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Timestamp(Feature):
+    """A column of dates or times, which becomes one field for each part, such as `time.hour`.
+
+    It reads `2024-05-01 13:45:00`, ISO 8601, `1.5.2024 13:45`, `1 May 2024`, `May 1, 2024 1:45 PM`
+    and Unix times in s, ms, µs or ns. A time counts as it is written, whatever zone follows it, and
+    a Unix time is UTC.
+
+    Args:
+        name: The column.
+        parts: Any of `"hour"`, `"weekday"`, `"day"` and `"month"`.
+        format: One more way to write the date, where that is ambiguous: `"%d/%m/%Y"`,
+            `"%m/%d/%y"` or `"%y%m%d"`, say. A time of day may follow the date.
+    """
+
+    parts: tuple[str, ...] = ("hour", "weekday")
+    format: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.parts, str) or not self.parts or len(set(self.parts)) < len(self.parts):
+            raise _checks.invalid("parts", "a list of different parts", self.parts)
+        parts = tuple(_checks.choice("parts", part, _times.PARTS) for part in self.parts)
+        object.__setattr__(self, "parts", parts)
+        if self.format is not None:
+            _times.layout(self.format)
+
+    @property
+    def field_names(self) -> list[str]:
+        return [f"{self.name}.{part}" for part in self.parts]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,12 +1,13 @@
-"""Encodes numbers and vectors."""
+"""Encodes numbers, vectors and times."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
 
+from tfctr.features import _times
 from tfctr.features._codes import MISSING, Part, int64
-from tfctr.features._fields import Field
+from tfctr.features._fields import Field, time_part
 from tfctr.features._kinds import Numeric
 
 FLOAT_MAX = float(np.finfo(np.float32).max)
@@ -38,6 +39,14 @@ def encode_vector(field: Field, x: tf.Tensor) -> Part:
     ids = tf.zeros_like(x, tf.int32) + tf.range(field.rows.start, field.rows.stop)
     values = tf.where(tf.math.is_finite(x), x, 0.0)
     return Part([field], ids, values, tf.zeros_like(x[:, :1], tf.int64))
+
+
+def encode_time(field: Field, seconds: tf.Tensor) -> Part:
+    """Encodes one part of `[batch]` times."""
+    present = seconds[:, None] >= 0
+    part = _times.part_of(seconds, time_part(field.name))[:, None]
+    ids = field.missing_row + tf.where(present, 1 + tf.cast(part, tf.int32), 0)
+    return Part([field], ids, tf.ones_like(ids, tf.float32), tf.where(present, part, int64(MISSING)))
 
 
 def _bucketize(fields: Sequence[Field], x: tf.Tensor) -> tf.Tensor:

@@ -4,10 +4,11 @@ import math
 import tempfile
 import threading
 import weakref
+from collections.abc import Iterator
 
 import numpy as np
 
-_MEMORY_BYTES = 64 << 20
+MEMORY_BYTES = 64 << 20
 _WINDOW_BYTES = 32 << 20
 _CHUNKS_PER_WINDOW = 512
 
@@ -21,18 +22,11 @@ class Records:
 
     def __init__(self, dtype: np.dtype) -> None:
         self.dtype = dtype
-        self._file = tempfile.SpooledTemporaryFile(_MEMORY_BYTES)  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
         self._length = 0
         self._chunk = max(_WINDOW_BYTES // _CHUNKS_PER_WINDOW // dtype.itemsize, 1)
-
-    def __len__(self) -> int:
-        return self._length
-
-    @property
-    def num_windows(self) -> int:
-        return math.ceil(self._length / (self._chunk * _CHUNKS_PER_WINDOW))
 
     def append(self, records: np.ndarray) -> None:
         try:
@@ -44,23 +38,23 @@ class Records:
             ) from None
         self._length += len(records)
 
-    def window(self, index: int) -> np.ndarray:
-        """One of `num_windows` runs of consecutive records."""
-        size = self._chunk * _CHUNKS_PER_WINDOW
-        return self._read(np.array([index * size]), size)
+    def windows(self, seed: tuple[int, ...] | None) -> Iterator[np.ndarray]:
+        """Yields runs of consecutive records or, given a seed, random parts in random order.
 
-    def shuffled_window(self, index: int, seed: int) -> np.ndarray:
-        """One of `num_windows` random parts of the records, in random order.
-
-        The file is cut into strata of one chunk for each window, and each window draws a chunk
-        from every stratum. So even if the rows are sorted, every window resembles the whole.
+        For those the file is cut into strata of one chunk for each window, and each window draws a
+        chunk from every stratum. So even if the rows are sorted, every window resembles the whole.
         """
-        windows = self.num_windows
-        turns = np.random.default_rng(seed).integers(windows, size=_CHUNKS_PER_WINDOW)
-        chunks = np.arange(_CHUNKS_PER_WINDOW) * windows + (turns + index) % windows
-        records = self._read(chunks * self._chunk, self._chunk)
-        order = np.random.default_rng([seed, index + 1]).permutation(len(records))
-        return records.view(f"V{self.dtype.itemsize}").take(order).view(self.dtype)
+        size = self._chunk * _CHUNKS_PER_WINDOW
+        if seed is None:
+            for start in range(0, self._length, size // 8):
+                yield self._read(np.array([start]), size // 8)
+            return
+        count, rng = math.ceil(self._length / size), np.random.default_rng(seed)
+        turns = rng.integers(count or 1, size=_CHUNKS_PER_WINDOW)
+        for index in range(count):
+            chunks = np.arange(_CHUNKS_PER_WINDOW) * count + (turns + index) % count
+            records = self._read(chunks * self._chunk, self._chunk).view(f"V{self.dtype.itemsize}")
+            yield records.take(rng.permutation(len(records))).view(self.dtype)
 
     def _read(self, starts: np.ndarray, size: int) -> np.ndarray:
         sizes = np.clip(self._length - starts, 0, size)

@@ -2,27 +2,31 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 _MIN_PENDING = 1 << 18
+_RARE_VALUES = 500_000
+_RARE_BYTES = 64 << 20
 
 
 class Counter:
-    """Counts strings, exactly until there are more than `capacity` distinct ones.
+    """Counts strings, in bounded memory.
 
-    Past that, the rarest are forgotten whenever blocks are merged, so frequent values survive.
+    It holds up to `max_values` that have reached `min_count`, and the 500,000 next in line. Any
+    others are forgotten whenever blocks are merged, the rarest and oldest first. So the counts are
+    exact until there are that many rare values, and after that too low for those that are far apart.
     """
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+    def __init__(self, min_count: int, max_values: int) -> None:
+        self._min_count = min_count
+        self._max_values = max_values
         self._parts: list[pa.Table] = []
         self._merged = self._pending = 0
         self.forgotten = 0
 
     def add(self, values: pa.Array, counts: pa.Array | np.ndarray) -> None:
-        self._parts.append(pa.table({"value": values.cast(pa.large_string()), "count": counts}))
-        self._pending += len(values)
-        if self._pending > max(self._merged, _MIN_PENDING):
+        self._parts.insert(0, pa.table({"value": values.cast(pa.large_string()), "count": counts}))
+        self._pending += len(values) + values.nbytes // 128
+        if self._pending > max(self._merged // 2, _MIN_PENDING):
             self._merge()
 
     def totals(self) -> pa.Table:
@@ -31,12 +35,15 @@ class Counter:
         return self._parts[0]
 
     def _merge(self) -> None:
-        groups = pa.concat_tables(self._parts).group_by("value", use_threads=False)
-        table = groups.aggregate([("count", "sum")]).select(["value", "count_sum"])
-        table = table.rename_columns(["value", "count"])
-        if len(table) > self._capacity:
-            self.forgotten = max(self.forgotten, len(table) - self._capacity)
-            table = table.take(pc.sort_indices(table, [("count", "descending")])[: self._capacity])
+        parts = pa.concat_tables(self._parts).combine_chunks()
+        values = parts["value"].combine_chunks().dictionary_encode()
+        counts = np.bincount(values.indices, parts["count"].to_numpy()).astype(np.int64)
+        table = pa.table({"value": values.dictionary, "count": counts})
+        rare = min(_RARE_VALUES, _RARE_BYTES * len(table) // max(table.nbytes, 1))
+        capacity = min(np.count_nonzero(counts >= self._min_count), self._max_values) + rare
+        if len(table) > capacity:
+            self.forgotten = max(self.forgotten, len(table) - capacity)
+            table = table.take(np.sort(np.argsort(-counts, kind="stable")[:capacity]))
         self._parts, self._merged, self._pending = [table], len(table), 0
 
 

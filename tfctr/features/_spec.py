@@ -4,7 +4,6 @@ import collections
 import json
 import os
 import pathlib
-import random
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -12,12 +11,13 @@ import keras
 import tensorflow as tf
 
 from tfctr import _checks
-from tfctr.features import _adapt, _dataset, _infer, _summary
+from tfctr.features import _adapt, _dataset, _extend, _infer, _summary
 from tfctr.features._adapted import Adapted
 from tfctr.features._encoder import Encoder
-from tfctr.features._fields import Field
+from tfctr.features._fields import Field, table_size
 from tfctr.features._kinds import Feature, TextFeature
 from tfctr.features._labels import LabelStatistics
+from tfctr.features._rows import EncodedRows, Reading
 from tfctr.io import DataError
 from tfctr.io._open import SourceLike, open_source
 
@@ -73,7 +73,7 @@ class FeatureSpec:
             overrides: Features declared by hand, in place of the inferred ones.
             weight: A column of sample weights.
         """
-        source = open_source(source)
+        source = open_source(source, label)
         names = source.column_names
         by_hand = {names[source.position(f.name)]: f for f in _features("overrides", overrides)}
         excluded = [exclude] if isinstance(exclude, str) else exclude
@@ -92,8 +92,8 @@ class FeatureSpec:
         shared = {f.owner for f in by_hand.values() if isinstance(f, TextFeature)}
         for field in spec.fields:
             reason = _infer.uselessness(field, spec.num_rows)
-            if reason and field.name in free and field.name not in shared:
-                left_out[field.name] = reason
+            if reason and field.feature.name in free and field.name not in shared:
+                left_out[field.feature.name] = reason
         kept = [f for f in spec.features if f.name not in left_out or f in by_hand.values()]
         if not kept:
             raise DataError(f"{source.name} has no columns to learn from: {left_out}")
@@ -108,9 +108,24 @@ class FeatureSpec:
                 "A model is built on this spec, so it cannot change. Adapt a new one: "
                 "tfctr.FeatureSpec(spec.features, spec.label, spec.weight)."
             )
-        learnt = _adapt.learn(open_source(source), self.features, self.label, self.weight)
+        rows = open_source(source, self.label)
+        learnt = _adapt.learn(rows, self.features, self.label, self.weight)
         self._adapted = Adapted(self.features, learnt, {})
         return self
+
+    def extended(self, source: SourceLike) -> Self:
+        """Returns a new spec that also knows the values that are new in a source.
+
+        A value enters if it reaches its feature's `min_count` there. Known values keep their ids and
+        keys, and numbers their buckets. `tfctr.grow` carries a model over to the result.
+        """
+        rows = open_source(source, self.label)
+        label = self.label if self.label and rows.has(self.label) else None
+        today = _adapt.learn(rows, self.features, label, None)
+        learnt = _extend.extend(self.features, self._state.learnt, today, self.num_embeddings)
+        spec = type(self)(self.features, self.label, self.weight)
+        spec._adapted = Adapted(self.features, learnt, self.left_out)
+        return spec
 
     def dataset(
         self,
@@ -120,11 +135,13 @@ class FeatureSpec:
         shuffle: bool = False,
         seed: int | None = None,
         labels: bool | None = None,
+        negative_rate: float = 1.0,
+        max_cache_bytes: int | None = None,
     ) -> tf.data.Dataset:
         """Encodes a source as batches for `fit`, `evaluate` and `predict`.
 
         The source is read and checked once, by this call. The encoded rows wait in memory or, past
-        64 MB, in a temporary file.
+        64 MB, in a temporary file. A file that has changed is read again before the next epoch.
 
         Args:
             source: The rows. Their columns may come in any order, among others.
@@ -134,23 +151,30 @@ class FeatureSpec:
             seed: Fixes the shuffling, as `keras.utils.set_random_seed` also does.
             labels: Whether to read the label and the weight. By default, if the source has the
                 label or is shuffled.
+            negative_rate: The share of the rows without a click to keep. Those that are kept weigh
+                more in turn, so the model, and its export, still predict true probabilities.
+            max_cache_bytes: The cap on the temporary file; by default half of the free space. Past
+                it, every epoch reads the source again.
 
         Returns:
             Batches of `x`, `(x, label)` or `(x, label, weight)`, where `x` matches `inputs()` and
             the label is `[batch, 1]`.
         """
-        marker = self._marker
+        learnt = self.label_statistics
         batch_size = _checks.optional_integer("batch_size", batch_size)
         seed = _checks.optional_integer("seed", seed, minimum=0, maximum=2**63 - 1)
-        source = open_source(source)
-        if labels is None:
-            labels = self.label is not None and (shuffle or source.has(self.label))
-        records = _dataset.encode_source(self, source, labels)
-        if not shuffle:
-            return _dataset.batches(records, marker, batch_size or 1024, seed=None)
-        fitting = next((size for size in (1024, 512, 256) if len(records) >= 75 * size), 128)
-        seed = random.getrandbits(31) if seed is None else seed
-        return _dataset.batches(records, marker, batch_size or fitting, seed)
+        max_cache_bytes = _checks.optional_integer("max_cache_bytes", max_cache_bytes, minimum=0)
+        source = open_source(source, self.label)
+        labelled = self.label is not None and (
+            (shuffle or source.has(self.label)) if labels is None else labels
+        )
+        if negative_rate != 1:
+            if _checks.number("negative_rate", negative_rate, below=1) == 0:
+                raise _checks.invalid("negative_rate", "above 0", negative_rate)
+            if not (labelled and learnt and learnt.binary):
+                raise _checks.invalid("negative_rate", "1 without a binary label", negative_rate)
+        rows = EncodedRows(Reading(self, source, labelled, negative_rate, max_cache_bytes))
+        return _dataset.Batching(rows, batch_size, shuffle, seed).dataset()
 
     def inputs(self) -> dict[str, keras.KerasTensor]:
         """The `keras.Input`s that match the batches of `dataset()`."""
@@ -179,7 +203,12 @@ class FeatureSpec:
 
     @property
     def field_names(self) -> list[str]:
-        """The columns, in the order of the fields."""
+        """The fields, in order: a column's name or, for a timestamp, such as `time.hour`."""
+        return [name for feature in self.features for name in feature.field_names]
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that the features read, which are also the inputs of an export."""
         return [feature.name for feature in self.features]
 
     @property
@@ -195,7 +224,7 @@ class FeatureSpec:
     @property
     def num_embeddings(self) -> int:
         """How many rows the embedding table has."""
-        return max(field.rows.stop for field in self.fields)
+        return table_size(self.fields)
 
     @property
     def label_statistics(self) -> LabelStatistics | None:
@@ -229,8 +258,11 @@ class FeatureSpec:
     def encode(self, columns: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         """Turns one raw tensor for each feature, as an export takes them, into a batch."""
         with tf.device("CPU"):
-            batch = self.encoder(columns)
-            return {**batch, self._marker: batch["values"][:, :0]}
+            return self.marked(self.encoder({name: columns[name] for name in self.columns}))
+
+    def marked(self, batch: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        """Adds this spec's mark to `ids`, `values` and `keys`, which makes them a batch."""
+        return {**batch, self._marker: batch["values"][:, :0]}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the spec as JSON."""
@@ -303,7 +335,8 @@ def _checked(
         raise _checks.invalid("features", "at least one feature", features)
     if weight is not None and label is None:
         raise _checks.invalid("label", "given along with `weight`", label)
-    names = [*(feature.name for feature in features), *filter(None, [label, weight])]
+    names = [name for f in features for name in {f.name, *f.field_names}]
+    names += filter(None, [label, weight])
     if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
         raise ValueError(f"Column {repeated[0]!r} is named twice among features, label and weight.")
     if label is not None and label.casefold() in {f.name.casefold() for f in features}:

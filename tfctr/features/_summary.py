@@ -4,7 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from tfctr.features._fields import Field
-from tfctr.features._kinds import MultiValued, Numeric, TextFeature
+from tfctr.features._kinds import MultiValued, Numeric, TextFeature, Timestamp
 
 if TYPE_CHECKING:
     from tfctr.features._spec import FeatureSpec
@@ -29,12 +29,14 @@ def summarize(spec: "FeatureSpec") -> str:
 
 
 def _encoding(field: Field) -> str:
-    feature, learnt, size = field.feature, field.statistics, len(field.value_rows)
+    feature, learnt, size = field.feature, field.statistics, field.num_values
     if isinstance(feature, Numeric):
         if not feature.continuous:
             return f"{size} buckets"
         scaling = f"median {learnt.center:.4g}, spread {learnt.spread:.4g}"
         return f"continuous, {scaling if feature.scale else 'unscaled'}"
+    if isinstance(feature, Timestamp):
+        return f"{size} values" + (f", dates as {feature.format}" if feature.format else "")
     if not isinstance(feature, TextFeature):
         return f"{len(field.slots)} numbers"
 

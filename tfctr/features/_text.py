@@ -1,23 +1,49 @@
 """When two pieces of text are one category. In TensorFlow ops, because exports hold them too."""
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import tensorflow as tf
 
 from tfctr.features._kinds import MultiValued
 
+# Matches every cell that `_tidy` would change. Few do, and matching is far faster than replacing.
+_UNTIDY = r"(?s)[[:space:]].*|.*[[:space:]]|-?\d+\.0+|T(rue|RUE)|F(alse|ALSE)"
 
-def canonical(text: tf.Tensor) -> tf.Tensor:
+
+def tokens(text: tf.Tensor) -> tf.Tensor:
+    """Fingerprints strings of any shape, as int64 that are equal for one category."""
+    untidy = tf.where(tf.strings.regex_full_match(text, _UNTIDY))
+    corrected = fingerprint(_tidy(tf.gather_nd(text, untidy)))
+    return tf.tensor_scatter_nd_update(fingerprint(text), untidy, corrected)
+
+
+def canonical(text: pa.StringArray) -> pa.StringArray:
+    """The spelling under which each category enters a vocabulary."""
+    untidy = pc.match_substring_regex(text, f"^(?:{_UNTIDY})$")
+    if not untidy.true_count:
+        return text
+    return pc.replace_with_mask(text, untidy, to_arrow(_tidy(to_tensor(text.filter(untidy)))))
+
+
+def _tidy(text: tf.Tensor) -> tf.Tensor:
     """Drops surrounding spaces and the `.0` of a whole number, and spells booleans one way."""
     text = tf.strings.regex_replace(tf.strings.strip(text), r"^(-?\d+)\.0+$", r"\1")
     text = tf.strings.regex_replace(text, "^T(rue|RUE)$", "true")
     return tf.strings.regex_replace(text, "^F(alse|ALSE)$", "false")
 
 
-def items(text: tf.Tensor, feature: MultiValued) -> tf.Tensor:
-    """Splits `[rows]` lists into `[rows, max_length]` non-empty items, padded with `""`."""
-    parts = tf.strings.split(text, feature.separator)
-    parts = tf.ragged.boolean_mask(parts, tf.strings.strip(parts) != "")
-    return parts.to_tensor("", shape=[None, feature.max_length])
+def items(text: tf.Tensor, feature: MultiValued) -> tuple[tf.Tensor, tf.Tensor]:
+    """Splits `[rows]` lists into `[rows, max_length]` items, padded with `""`, and their weights."""
+    split = tf.strings.split(text, feature.separator)
+    split = tf.ragged.boolean_mask(split, tf.strings.strip(split) != "")
+    cells = split.to_tensor("", shape=[None, feature.max_length])
+    if not feature.weighted:
+        return cells, tf.ones_like(cells, tf.float32)
+    numbers = tf.strings.regex_replace(tf.strings.regex_replace(cells, "^[^:]*$", "1"), "^.*:", "")
+    weights = tf.strings.to_number(numbers)
+    names = tf.strings.regex_replace(cells, ":[^:]*$", "")
+    return names, tf.where(tf.math.is_finite(weights), weights, 0.0)
 
 
 def fingerprint(canonical_text: tf.Tensor) -> tf.Tensor:
@@ -26,4 +52,12 @@ def fingerprint(canonical_text: tf.Tensor) -> tf.Tensor:
 
 
 def to_tensor(text: pa.StringArray) -> tf.Tensor:
-    return tf.constant(text.cast(pa.binary()).to_numpy(zero_copy_only=False), tf.string)
+    """Cuts Arrow's one buffer into strings, so that no Python object is made for each."""
+    _, offsets, data = text.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    joined = data[starts[0] : starts[-1]].to_pybytes()
+    return tf.strings.substr(joined, starts[:-1] - starts[0], np.diff(starts))
+
+
+def to_arrow(text: tf.Tensor) -> pa.StringArray:
+    return pa.array(text.numpy().ravel(), pa.string())

@@ -7,18 +7,35 @@ import pyarrow.compute as pc
 from tfctr.io._source import Block, DataError
 
 # How exports spell a gap in a column of numbers. In a column of categories these are categories.
-_GAPS = pa.array(["", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n", "?", "-"])
-_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_GAPS = pa.array(["", *r"na n/a #n/a nan nat <na> null none \n ? -".split()])
+MAX_CELL_BYTES = 1 << 20
+NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|inf|infinity)"
 
 
 def is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    kinds = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    return isinstance(kind, kinds) and not pa.types.is_map(kind)
 
 
 def read_text(block: Block, column: str, separator: str | None = None) -> pa.StringArray:
     """Reads a column as text, with `""` for a gap. A list is joined by `separator`."""
     cells = block.table[column].combine_chunks()
+    text = _read_text(block, column, cells, separator)
+    too_long = pc.greater(pc.binary_length(text), MAX_CELL_BYTES)
+    block.reject(column, too_long, f"which is longer than the limit of {MAX_CELL_BYTES:,} bytes.")
+    return text
+
+
+def blank_gaps(text: pa.StringArray) -> pa.StringArray:
+    """Replaces the words that stand for a missing number or date with `""`."""
+    return pc.if_else(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(text)), _GAPS), "", text)
+
+
+def _read_text(block: Block, column: str, cells: pa.Array, separator: str | None) -> pa.StringArray:
     try:
+        if pa.types.is_map(cells.type) and separator is not None:
+            entries = pc.binary_join_element_wise(_as_text(cells.keys), _as_text(cells.items), ":")
+            cells = pa.ListArray.from_arrays(cells.offsets, entries)
         if not is_list(cells.type) or separator is None:
             return _as_text(cells)
         cells = pc.fill_null(cells.cast(pa.list_(cells.type.value_type)), [])
@@ -79,9 +96,14 @@ def parse_numbers(text: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
         return numbers, np.zeros(len(text), bool)
     except pa.ArrowInvalid:
         text = pc.utf8_lower(pc.utf8_trim_whitespace(text))
-        readable = pc.match_substring_regex(text, _NUMBER)
+        readable = pc.match_substring_regex(text, f"^{NUMBER}$")
         unreadable = ~np.asarray(pc.or_(readable, pc.is_in(text, _GAPS)))
         return _as_float(pc.if_else(readable, text, None)), unreadable
+
+
+def share(text: pa.StringArray, pattern: str) -> float:
+    """The share of the cells in which a regular expression is found."""
+    return pc.match_substring_regex(text, pattern).true_count / max(len(text), 1)
 
 
 def _as_float(cells: pa.Array) -> np.ndarray:

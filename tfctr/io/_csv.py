@@ -1,7 +1,6 @@
 """Delimited text."""
 
 import collections
-import contextlib
 import csv
 import functools
 import io
@@ -14,12 +13,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tfctr import _checks
+from tfctr.io._file_source import FileSource
 from tfctr.io._files import Paths, find_files
-from tfctr.io._source import Chain, DataError, TableSource
+from tfctr.io._source import Chain, DataError
 
 _DELIMITERS = ",\t;|"
 _HEAD_LINES = 200
-_BLOCK_BYTES = 4 << 20  # Also the longest row that can be read.
+ROW_BYTES = 1 << 20  # Arrow's block size, and so the longest row that is sure to be read.
 
 
 class CSV(Chain):
@@ -30,7 +30,7 @@ class CSV(Chain):
     header, are skipped.
 
     Args:
-        path: A path, a glob or a list of them.
+        path: A path, a glob, a folder, a URI or a list of them.
         delimiter: The character between cells. If not given, whichever of comma, tab, semicolon
             and bar splits the first lines evenly.
         columns: The names of the columns, for files without a header.
@@ -80,17 +80,10 @@ class _Row(NamedTuple):
     last_line: int
 
 
-class _CSVFile(TableSource):
-    def __init__(self, path: str, options: _Options) -> None:
-        self._path = path
-        self._options = options
+class _CSVFile(FileSource):
+    _options: _Options
 
-    @property
-    def name(self) -> str:
-        return self._path
-
-    @property
-    def column_names(self) -> list[str]:
+    def _stored_names(self) -> list[str]:
         return self._layout.columns
 
     def _missing_column_hint(self) -> str:
@@ -100,12 +93,12 @@ class _CSVFile(TableSource):
 
     @functools.cached_property
     def _layout(self) -> _Layout:
-        with self._explained(), pa.input_stream(self._path) as stream:
+        with self._file.open() as stream:
             text = io.TextIOWrapper(stream, self._options.encoding, newline="")
             lines = [line.removeprefix("\ufeff") for line in itertools.islice(text, _HEAD_LINES)]
             splits = {d: self._split(lines, d) for d in self._options.delimiter or _DELIMITERS}
         if not any(line.strip() for line in lines):
-            raise DataError(f"{self._path} is empty.")
+            raise DataError(f"{self.name} is empty.")
         delimiter = max(splits, key=lambda d: _evenness(splits[d]))
         rows = splits[delimiter]
 
@@ -126,14 +119,14 @@ class _CSVFile(TableSource):
         reader = csv.reader(short, delimiter=delimiter, quotechar=self._options.quote)
         return [_Row(cells, reader.line_num) for cells in reader if cells]
 
-    def _tables(self, positions: list[int]) -> Iterator[pa.Table]:
+    def _stored_tables(self, positions: list[int]) -> Iterator[pa.Table]:
         layout = self._layout
         if not layout.has_rows:
             return
         names = [str(i) for i in range(len(layout.columns))]
         read = pyarrow.csv.ReadOptions(
             use_threads=False,  # With threads, Arrow's errors have no row number.
-            block_size=_BLOCK_BYTES,
+            block_size=ROW_BYTES,
             skip_rows=layout.skip_lines,
             column_names=names,
             encoding=self._options.encoding,
@@ -144,8 +137,8 @@ class _CSVFile(TableSource):
             newlines_in_values=True,
         )
         convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-        with self._explained(), pyarrow.csv.open_csv(self._path, read, parse, convert) as batches:
-            for batch in batches:
+        with self._file.open() as stream:
+            for batch in pyarrow.csv.open_csv(stream, read, parse, convert):
                 for name, column in zip(layout.columns, batch.columns, strict=True):
                     self._check_quotes(name, column)
                 columns = [self._with_decimal_point(batch.column(i)) for i in positions]
@@ -161,7 +154,7 @@ class _CSVFile(TableSource):
         swallowed = cells.filter(pc.greater_equal(delimiters, len(self._layout.columns) - 1))
         if len(swallowed):
             raise DataError(
-                f"{self._path}: in column {name!r}, the quote before {swallowed[0].as_py()!r:.80} "
+                f"{self.name}: in column {name!r}, the quote before {swallowed[0].as_py()!r:.80} "
                 "is not closed on its line and swallows the next rows. If quotes are ordinary "
                 "characters in this file, read it with tfctr.io.CSV(path, quote=None)."
             )
@@ -171,17 +164,15 @@ class _CSVFile(TableSource):
             return column
         return pc.replace_substring_regex(column, r"^(\s*[+-]?\d*),(\d+([eE].*)?\s*)$", r"\1.\2")
 
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (UnicodeError, pa.ArrowInvalid, csv.Error, OSError) as error:
-            if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-                raise DataError(
-                    f"{self._path} is not {self._options.encoding} text ({error}). "
-                    "Give its encoding, as in tfctr.io.CSV(path, encoding='cp1252')."
-                ) from None
-            raise DataError(f"{self._path} cannot be read: {error}") from None
+    def _explanation(self, error: Exception) -> str:
+        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+            return (
+                f"{self.name} is not {self._options.encoding} text ({error}). "
+                "Give its encoding, as in tfctr.io.CSV(path, encoding='cp1252')."
+            )
+        if "straddl" in str(error):
+            return f"{self.name} has a row of over {ROW_BYTES:,} bytes, or a quote that never ends."
+        return super()._explanation(error)
 
 
 def _usual_width(rows: list[_Row]) -> int:

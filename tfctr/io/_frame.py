@@ -1,12 +1,15 @@
 """Tables in memory."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tfctr.io._source import BLOCK_ROWS, DataError, TableSource
+
+_RECORDS = 4096
 
 
 class Frame(TableSource):
@@ -38,18 +41,27 @@ class Frame(TableSource):
 
     def _slice(self, position: int, rows: slice) -> pa.Array | pa.ChunkedArray:
         column = self._columns[position]
-        cells = getattr(column, "iloc", column)[rows]
-        if isinstance(cells, pa.Array | pa.ChunkedArray):
-            return cells
-        if hasattr(cells, "to_arrow"):
-            return cells.to_arrow()
-        if isinstance(cells, np.ndarray) and cells.ndim > 1:
-            cells = list(cells[:, 0] if cells.shape[1] == 1 else cells)
-        try:
-            return pa.array(cells, from_pandas=True)
-        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
-            # Mixed types, or integers beyond 64 bits. Text is what a file would hold.
-            return pa.array([_spell(cell) for cell in cells], from_pandas=True)
+        return to_arrow(getattr(column, "iloc", column)[rows])
+
+
+def to_arrow(cells: Any) -> pa.Array | pa.ChunkedArray:
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        return cells
+    if hasattr(cells, "to_arrow"):
+        return cells.to_arrow()
+    if isinstance(cells, np.ndarray) and cells.ndim > 1:
+        cells = cells[:, 0] if cells.shape[1] == 1 else list(cells)
+    try:
+        return pa.array(cells, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+        # Mixed types, or integers beyond 64 bits. Text is what a file would hold.
+        return pa.array([_spell(cell) for cell in cells], from_pandas=True)
+
+
+def from_records(records: Iterator[Mapping[str, Any]], names: list[str]) -> Iterator[pa.Table]:
+    """Turns dicts into tables of the given columns. An absent key is a missing value."""
+    while some := list(itertools.islice(records, _RECORDS)):
+        yield pa.table([to_arrow([record.get(name) for record in some]) for name in names], names)
 
 
 def _spell(cell: object) -> str | list[object] | None:

@@ -1,26 +1,44 @@
 """Turns whatever a user calls a source into a `Source`."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+import tensorflow as tf
+
+from tfctr.io._avro import Avro
 from tfctr.io._csv import CSV
-from tfctr.io._files import find_files
+from tfctr.io._files import File, find_files
 from tfctr.io._frame import Frame
+from tfctr.io._libfm import LibFM
 from tfctr.io._parquet import Parquet
 from tfctr.io._source import Chain, Source
+from tfctr.io._tensors import Tensors
+from tfctr.io._tfrecord import TFRecord
 
-# A path, a glob, a `Source`, a pandas, Polars or Arrow table, a dict of arrays, or a list of these.
+# A path, a glob, a folder, a URI, a `Source`, a pandas, Polars or Arrow table, a dict of arrays, a
+# `tf.data.Dataset` of raw rows, or a list of these.
 SourceLike: TypeAlias = Any
 
+_FORMATS = {
+    r"\.(parquet|pq)$": Parquet,
+    r"\.(libfm|libsvm|svm)(\.\w+)?$": LibFM,
+    r"\.tfrecords?\b": TFRecord,
+    r"\.avro$": Avro,
+}
 
-def open_source(source: SourceLike) -> Source:
+
+def open_source(source: SourceLike, label: str | None = None) -> Source:
+    """Opens a source. `label` names the second element of a dataset of pairs."""
     if isinstance(source, Source):
         return source
     if isinstance(source, str | os.PathLike):
         return Chain([_open_file(file) for file in find_files(source)])
     if isinstance(source, list | tuple):
-        return Chain([open_source(part) for part in source])
+        return Chain([open_source(part, label) for part in source])
+    if isinstance(source, tf.data.Dataset):
+        return Tensors(source, label or "label")
     if isinstance(source, Mapping) or hasattr(source, "iloc"):
         return Frame(list(source.items()))
     if hasattr(source, "column_names"):  # Arrow
@@ -28,10 +46,11 @@ def open_source(source: SourceLike) -> Source:
     if hasattr(source, "get_columns"):  # Polars
         return Frame([(column.name, column) for column in source.get_columns()])
     raise TypeError(
-        "A source must be a path, a glob, a pandas, Polars or Arrow table, a dict of arrays, or a "
-        f"list of these. Received: {type(source).__name__}"
+        "A source must be a path, a glob, a pandas, Polars or Arrow table, a dict of arrays, a "
+        f"tf.data.Dataset, or a list of these. Received: {type(source).__name__}"
     )
 
 
-def _open_file(path: str) -> Source:
-    return Parquet(path) if path.lower().endswith((".parquet", ".pq")) else CSV(path)
+def _open_file(file: File) -> Source:
+    name = os.path.basename(file.path).lower()
+    return next((kind for suffix, kind in _FORMATS.items() if re.search(suffix, name)), CSV)(file)

@@ -2,17 +2,33 @@
 
 import abc
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
+from tfctr.io import _progress
+
 BLOCK_ROWS = 32_768
+MAX_COLUMNS = 10_000
+_BLOCK_BYTES = 16 << 20
 
 
 class DataError(ValueError):
     """The data cannot be read as asked. The message names the file, and the column and value."""
+
+
+class NoRows(DataError):
+    """A source is empty."""
+
+
+class Stamp(NamedTuple):
+    """Changes when a file does."""
+
+    size: int
+    modified: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +64,7 @@ class Block:
 
 
 class Source(abc.ABC):
-    """Rows that can be read any number of times, in the same order, in bounded memory."""
+    """Rows that can be read any number of times, in bounded memory."""
 
     @property
     @abc.abstractmethod
@@ -64,14 +80,30 @@ class Source(abc.ABC):
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         """Yields the given columns, under the given spellings. Blocks may be empty."""
 
+    @property
+    def parts(self) -> list["Source"]:
+        """The files or tables that it is made of, each of which can be read on its own."""
+        return [self]
+
+    def repeatable(self) -> "Source":
+        """Itself, or a copy if its rows may come in another order each time."""
+        return self
+
+    def stamp(self) -> Stamp | None:
+        """The size and date of a part that is a file, if that still exists."""
+        return None
+
     def read(self, columns: Sequence[str]) -> Iterator[Block]:
         """Yields the given columns in blocks. A source without rows is a `DataError`."""
+        if len(columns) > MAX_COLUMNS:
+            raise DataError(f"{self.name}: {len(columns):,} columns; the limit is {MAX_COLUMNS:,}.")
         empty = True
-        for block in filter(len, self._blocks(list(dict.fromkeys(columns)))):
+        blocks = filter(len, self._blocks(list(dict.fromkeys(columns))))
+        for block in _progress.shown(blocks, self.name):
             empty = False
             yield block
         if empty:
-            raise DataError(f"{self.name} has no rows.")
+            raise NoRows(f"{self.name} has no rows.")
 
     def has(self, column: str) -> bool:
         """Whether there is such a column, in any letter case."""
@@ -94,10 +126,15 @@ class Source(abc.ABC):
         return ""
 
     def _matches(self, column: str) -> list[int]:
-        names = list(enumerate(self.column_names))
-        return [i for i, name in names if name == column] or [
-            i for i, name in names if name.strip().casefold() == column.strip().casefold()
-        ]
+        same = self._positions.get(column.strip().casefold(), [])
+        return [i for i in same if self.column_names[i] == column] or same
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for i, name in enumerate(self.column_names):
+            positions.setdefault(name.strip().casefold(), []).append(i)
+        return positions
 
     def __repr__(self) -> str:
         return f"<tfctr source: {self.name}>"
@@ -112,10 +149,27 @@ class TableSource(Source):
 
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         first = 1
-        for table in self._tables([self.position(column) for column in columns]):
+        for table in _joined(self._tables([self.position(column) for column in columns])):
             rows = np.arange(first, first + len(table))
             yield Block(table.rename_columns(list(columns)), self.name, rows)
             first += len(table)
+
+
+def _joined(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Joins small tables, because much of the work on a block does not depend on its size."""
+    pending: list[pa.Table] = []
+    rows = size = 0
+    for table in tables:
+        if pending and table.schema != pending[0].schema:
+            yield pa.concat_tables(pending)
+            pending, rows, size = [], 0, 0
+        pending.append(table)
+        rows, size = rows + len(table), size + table.get_total_buffer_size()
+        if rows >= BLOCK_ROWS or size >= _BLOCK_BYTES:
+            yield pa.concat_tables(pending)
+            pending, rows, size = [], 0, 0
+    if pending:
+        yield pa.concat_tables(pending)
 
 
 class Chain(Source):
@@ -124,7 +178,11 @@ class Chain(Source):
     def __init__(self, parts: Sequence[Source]) -> None:
         if not parts:
             raise DataError("The list of sources is empty.")
-        self._parts = list(parts)
+        self._parts = [part for source in parts for part in source.parts]
+
+    @property
+    def parts(self) -> list[Source]:
+        return self._parts
 
     @property
     def name(self) -> str:

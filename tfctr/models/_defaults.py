@@ -27,7 +27,7 @@ _SHALLOW = ("Linear", "Poly2", "FM")
 
 def _is_sparse(options: "Options") -> bool:
     spec = options.spec
-    values = sum(min(len(field.rows), field.statistics.distinct + 1) for field in spec.fields)
+    values = sum(min(field.num_values, field.statistics.distinct + 1) for field in spec.fields)
     return spec.num_rows < _SPARSE_ROWS_PER_VALUE * values
 
 

@@ -1,0 +1,51 @@
+"""Recognises a column of timestamps, and the way in which it writes them."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfctr.features import _integers, _text, _times
+from tfctr.features._kinds import Timestamp
+from tfctr.io import DataError, _cells
+
+_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "dt", "day", "hour", "at", "when"}
+_DATE_LIKE = r"(?i)\w[-/., ]+\w+[-/., ]+\d{4}\b|^\d{4}[-/.]\d|^\d\d?[-/.]\w+[-/.]\d\d\b"
+_MIN_SHARE = 0.95
+_CELLS = 20_000
+
+
+def recognise(origin: str, name: str, text: pa.StringArray) -> Timestamp | None:
+    """Declares a timestamp, with the parts that vary, if nearly every cell of a sample is one."""
+    text = _cells.blank_gaps(text[:: 1 + len(text) // _CELLS])
+    text = text.filter(pc.not_equal(text, ""))
+    named = bool(_TIME_WORDS & set(_integers.words_of(name)[-1:]))
+    if _cells.share(text, _DATE_LIKE) > _MIN_SHARE:
+        short = ["%d/%m/%y", "%m/%d/%y"] if named or _cells.share(text, "/") else []
+        rivals = [[None], ["%d/%m/%Y", "%m/%d/%Y"], short]
+    elif named and _cells.share(text, r"^\d{8,19}(\.\d*)?$") > _MIN_SHARE:
+        rivals = [["%Y%m%d"]] * (_cells.share(text, r"^(19|20)\d\d[01]") == 1) + [[None], ["%y%m%d"]]
+    else:
+        return None
+
+    cells = _text.to_tensor(text)
+    for formats in filter(None, rivals):
+        times = [_times.parse(cells, format).numpy() for format in formats]
+        shares = [np.mean(x >= 0) for x in times]
+        if max(shares) <= _MIN_SHARE:
+            continue
+        if shares.count(max(shares)) > 1 and not np.array_equal(*times):
+            raise DataError(
+                f"{origin}: in column {name!r}, {text[0].as_py()!r} may start with the day or the "
+                f"month. Pass overrides=[tfctr.Timestamp({name!r}, format={formats[0]!r})], or "
+                f"{formats[1]!r}."
+            )
+        best = int(np.argmax(shares))
+        return Timestamp(name, parts=_varying(times[best][times[best] >= 0]), format=formats[best])
+    return None
+
+
+def _varying(times: np.ndarray) -> tuple[str, ...]:
+    """A month says little until the log has been through all of them."""
+    needed = {"hour": 2, "weekday": 2, "month": 12}
+    parts = (p for p, count in needed.items() if len(np.unique(_times.part_of(times, p))) >= count)
+    return tuple(parts) or ("hour",)

@@ -1,0 +1,97 @@
+"""Reads timestamps, in TensorFlow ops, because exports hold them too.
+
+A time is the seconds since the year 0 on the wall clock: as it is written, whatever its zone.
+"""
+
+import re
+
+import numpy as np
+import tensorflow as tf
+
+from tfctr import _checks
+
+EMPTY, UNREADABLE = -1, -2
+PARTS = {"hour": 24, "weekday": 7, "day": 31, "month": 12}
+
+_DIRECTIVES = {
+    "%Y": r"(\d{4})",
+    "%y": r"(\d\d)",
+    "%m": r"(\d\d?)",
+    "%b": r"([a-z]{3})[a-z]*",
+    "%d": r"(\d\d?)(?:st|nd|rd|th)?",
+}
+_CLOCK = (
+    r"(?:(\d\d?)(?::?(\d\d)(?::?(\d\d)(?:[.,]\d+)?)?)?\s*(?:([ap])\.?m\.?)?"
+    r"\s*(?:z|[a-z]{3,4})?\s*(?:[+-]\d\d(?::?\d\d)?)?)?"
+)
+_EPOCH = r"^(\d{9,10})(?:\d{3}){0,3}(?:\.\d*)?$"  # In s, ms, µs or ns, from 1973 on.
+_PLAIN = r"\d{2,4}\|\w+\|\d{1,2}(\|\d{1,10}){3}\|[ap]?"
+_MONTHS = [
+    [str(number), f"{number:02}", name]
+    for number, name in enumerate(re.findall("...", "janfebmaraprmayjunjulaugsepoctnovdec"), 1)
+]
+
+# The calendar repeats every 400 years, to the weekday. This is the first day of each month.
+_STARTS = np.arange("2000-01", "2400-02", dtype="M8[M]").astype("M8[D]").astype(np.int64)
+_STARTS -= _STARTS[0]
+_FIRST_WEEKDAY = 5
+_DAY = 86_400
+
+
+def layout(format: str, separator: str = "[-/., ]+") -> tuple[str, str]:
+    """A regular expression for a format's date, and the rewrite to `|year|month|day|the rest`."""
+    date = re.match(r"(%[YymbBd])(\W*?)(%[YymbBd])(\W*?)(%[YymbBd])", format.replace("%B", "%b"))
+    order = "".join(date.groups()[::2]).lower().replace("b", "m")[1::2] if date else ""
+    if not date or sorted(order) != ["d", "m", "y"]:
+        raise _checks.invalid("format", "a year, month and day, as in '%d/%m/%Y'", format)
+    pattern = "".join(_DIRECTIVES.get(part, part and separator) for part in date.groups())
+    if date[2] and date[4]:
+        pattern += r"(?:$|[ t_,]+(?:at )?(.*))"
+    else:
+        pattern = pattern.replace(r"\d?", r"\d") + "[ t_]?(.*)"
+    rewrite = "".join(f"|\\{1 + order.index(unit)}" for unit in "ymd")
+    return rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{pattern}$", rewrite + r"|\4"
+
+
+_UNAMBIGUOUS = [*map(layout, ["%Y %m %d", "%d %b %Y", "%b %d %Y"]), layout("%d.%m.%Y", r"\.")]
+
+
+def parse(text: tf.Tensor, format: str | None) -> tf.Tensor:
+    """Maps `[rows]` strings to int64 times, `EMPTY` or `UNREADABLE`."""
+    text = tf.strings.lower(tf.strings.strip(text))
+    empty = text == ""
+    for pattern, rewrite in [
+        *([layout(format)] if format else []),
+        *_UNAMBIGUOUS,
+        (rf"^\|(\d+\|\w+\|\d+)\|{_CLOCK}$", r"\1|0\2|0\3|0\4|\5"),
+        (_EPOCH, r"1970|1|1|0|0|\1|"),
+    ]:
+        text = tf.strings.regex_replace(text, pattern, rewrite)
+    text = tf.where(tf.strings.regex_full_match(text, _PLAIN), text, "00|0|0|0|0|0|")
+    words = tf.reshape(tf.raw_ops.StringSplitV2(input=text, sep="|").values, [-1, 7])
+    numbers = tf.strings.to_number(tf.gather(words, [0, 2, 3, 4, 5], axis=1), tf.int64)
+    year, day, hour, minute, second = tf.unstack(numbers, axis=1)
+
+    year += tf.cast(year < 100, tf.int64) * (2000 - 100 * tf.cast(year >= 69, tf.int64))
+    months = tf.reduce_any(tf.equal(words[:, 1, None, None], _MONTHS), axis=2)
+    month = year % 400 * 12 + tf.argmax(tf.cast(months, tf.int32), axis=1)
+    start, end = tf.unstack(tf.gather(_STARTS, month[:, None] + [0, 1]), axis=1)
+    valid = tf.reduce_any(months, axis=1) & (day > 0) & (day <= end - start)
+    valid &= (hour <= 24) & (minute < 60)
+
+    half = words[:, 6]
+    hour = tf.where(half == "", hour, hour % 12 + 12 * tf.cast(half == "p", tf.int64))
+    days = year // 400 * _STARTS[-1] + start + day - 1
+    seconds = days * _DAY + hour * 3600 + minute * 60 + second
+    return tf.where(valid, seconds, tf.cast(tf.where(empty, EMPTY, UNREADABLE), tf.int64))
+
+
+def part_of(seconds: tf.Tensor, part: str) -> tf.Tensor:
+    """The hour, or the weekday, day or month counted from 0. A week starts on Monday."""
+    days = seconds // _DAY % _STARTS[-1]
+    if part == "hour":
+        return seconds % _DAY // 3600
+    if part == "weekday":
+        return (days + _FIRST_WEEKDAY) % 7
+    month = tf.searchsorted(_STARTS, days, side="right", out_type=tf.int64) - 1
+    return month % 12 if part == "month" else days - tf.gather(_STARTS, month)
