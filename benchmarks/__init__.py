@@ -1,1 +1,1 @@
-"""Speed and accuracy benchmarks. Run them from the repository's root, as `docs/benchmarks.md` says."""
+"""Speed and accuracy, beside what a user would otherwise use. See `docs/benchmarks.md`."""

@@ -42,7 +42,7 @@ def load(name: str, folders: list[pathlib.Path], seed: int) -> Split:
 
 
 def planted(seed: int) -> tuple[Split, np.ndarray]:
-    """A synthetic label that is a random function of two fields among eight, and its test logits."""
+    """A synthetic label, a random function of two fields among eight, and its test logits."""
     rng = np.random.default_rng(seed)
     sizes = [150, 150, 10, 50, 100, 150, 300, 1000]
     columns = {f"f{i}": rng.integers(size, size=360_000) for i, size in enumerate(sizes)}

@@ -1,67 +1,104 @@
-"""Runs a SavedModel as TensorFlow Serving does: in the C++ loader, with XLA off.
+"""Runs a SavedModel as TensorFlow Serving does: in the C++ loader, with XLA off."""
 
-`score` starts this file as a process of its own, which imports neither TensorFlow nor NumPy.
-"""
-
-import ctypes as c
-import json
+import functools
+import os
 import pathlib
+import pickle
 import subprocess
 import sys
+import threading
 
-_FLOAT, _STRING, _STRING_BYTES = 1, 7, 24
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
+
+import tfctr
+
+LIBRARY = pathlib.Path(tf.__file__).parent / "libtensorflow_cc.so.2"
 
 # Long-established core ops. A server lags TensorFlow, so think before adding to these.
 ALLOWED_OPS = set(pathlib.Path(__file__).with_name("serving_ops.txt").read_text().split())
 
 
-class ServingError(Exception):
-    pass
+@functools.cache
+def runtime(library=LIBRARY, xla=False):
+    """Starts a process with the C++ library, and returns a function that calls its methods."""
+    script = pathlib.Path(__file__).with_name("cpp_runtime.py")
+    process = subprocess.Popen(
+        [sys.executable, "-I", "-S", script, library, str(xla)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"},
+    )
+    lock = threading.Lock()
+
+    def call(method, *arguments):
+        with lock:
+            pickle.dump((method, arguments), process.stdin)
+            process.stdin.flush()
+            reply = pickle.load(process.stdout)
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    call.pid = process.pid
+    return call
 
 
-def score(folder, columns):
-    """Feeds lists by input name to `serving_default`, and returns its one output."""
-    import numpy as np
-    import tensorflow as tf
+class Model:
+    """A loaded version. A request that fails is a `RuntimeError`."""
 
-    signature = meta_graph(folder).signature_def["serving_default"]
-    assert set(signature.inputs) == set(columns)
-    (output,) = signature.outputs.values()
-    feeds = [
-        (info.name, info.dtype, np.shape(columns[key]), np.ravel(np.array(columns[key], object)))
-        for key, info in signature.inputs.items()
-    ]
-    library = pathlib.Path(tf.__file__).parent / "libtensorflow_cc.so.2"
-    request = json.dumps([str(library), str(folder), feeds, output.name], default=list)
-    command = [sys.executable, "-I", "-S", __file__]
-    result = subprocess.run(command, input=request, capture_output=True, text=True)
-    if result.returncode:
-        raise ServingError(result.stderr)
-    return np.array(json.loads(result.stdout))
+    def __init__(self, folder, **options):
+        self._folder, self._call = str(folder), runtime(**options)
+        self._call("load", self._folder)
+        self.signatures = meta_graph(folder).signature_def
+
+    def run(self, signature, inputs):
+        results = self._run(signature, inputs, 1)[0]
+        arrays = (np.array(x, tf.as_dtype(t).as_numpy_dtype).reshape(s) for t, s, x in results)
+        return dict(zip(self.signatures[signature].outputs, arrays, strict=True))
+
+    def score(self, inputs, signature="serving_default"):
+        (scores,) = self.run(signature, inputs).values()
+        return scores
+
+    def seconds(self, signature, inputs, repeats):
+        return self._run(signature, inputs, repeats)[1]
+
+    def _run(self, name, inputs, repeats):
+        signature = self.signatures[name]
+        assert set(signature.inputs) == set(inputs)
+        feeds = {}
+        for key, info in signature.inputs.items():
+            array = np.array(inputs[key], object)
+            values = [x.encode() if isinstance(x, str) else x for x in array.ravel()]
+            values = values if info.dtype == tf.string else list(map(float, values))
+            feeds[info.name] = info.dtype, array.shape, values
+        fetches = [info.name for info in signature.outputs.values()]
+        return self._call("run", self._folder, feeds, fetches, repeats)
 
 
-def score_rows(folder, spec, rows):
-    """Scores a table as a client would send it: text for categories, `""` and NaN for missing."""
-    import pandas as pd
-
-    import tfctr
-
+def as_request(spec, rows):
+    """A table as a client would send it: text for categories, `""` and NaN for missing."""
     frame = rows.to_pandas() if hasattr(rows, "to_pandas") else rows
     columns = {}
     for feature in spec.features:
         cells = frame[feature.name]
         if isinstance(feature, tfctr.Vector):
-            columns[feature.name] = [list(map(float, cell)) for cell in cells]
+            columns[feature.name] = np.array(list(cells), np.float32)
         elif isinstance(feature, tfctr.Numeric):
-            columns[feature.name] = [float(x) for x in pd.to_numeric(cells)]
+            columns[feature.name] = np.array(pd.to_numeric(cells), np.float32)
         else:
-            columns[feature.name] = ["" if pd.isna(cell) else str(cell) for cell in cells]
-    return score(folder, columns)
+            columns[feature.name] = np.array(["" if pd.isna(x) else str(x) for x in cells], object)
+    return columns
+
+
+def score_rows(folder, spec, rows, **options):
+    return Model(folder, **options).score(as_request(spec, rows))
 
 
 def meta_graph(folder):
-    from tensorflow.core.protobuf import saved_model_pb2
-
     data = pathlib.Path(folder, "saved_model.pb").read_bytes()
     return saved_model_pb2.SavedModel.FromString(data).meta_graphs[0]
 
@@ -73,62 +110,30 @@ def ops(folder):
     return {node.op for node in nodes}
 
 
-class _Endpoint(c.Structure):
-    _fields_ = (("operation", c.c_void_p), ("index", c.c_int))
+def without_gpu_kernels(folder):
+    """The ops after the encoder that TensorFlow has no GPU kernel for, with their types."""
+    from tensorflow.core.framework import kernel_def_pb2
 
-
-def _run(library_path, folder, feeds, fetch):
-    library = c.CDLL(library_path)
-
-    def call(name, *args, returns=c.c_void_p):
-        function = getattr(library, name)
-        function.restype = returns
-        result = function(*args)
-        return c.c_void_p(result) if returns is c.c_void_p else result
-
-    def check():
-        if call("TF_GetCode", status, returns=c.c_int):
-            sys.exit(call("TF_Message", status, returns=c.c_char_p).decode())
-
-    def endpoint(name):
-        operation, index = name.rsplit(":", 1)
-        return _Endpoint(call("TF_GraphOperationByName", graph, operation.encode()), int(index))
-
-    def tensor(dtype, shape, values):
-        size = c.c_size_t(len(values) * (4 if dtype == _FLOAT else _STRING_BYTES))
-        result = call(
-            "TF_AllocateTensor", dtype, (c.c_int64 * len(shape))(*shape), len(shape), size
+    def has_kernel(node):
+        kernels = kernel_def_pb2.KernelList.FromString(runtime()("kernels", node.op)).kernel
+        return any(
+            kernel.device_type in ("GPU", "DEFAULT")
+            and all(_type(node, c.name) in c.allowed_values.list.type for c in kernel.constraint)
+            for kernel in kernels
         )
-        data = call("TF_TensorData", result)
-        if dtype == _FLOAT:
-            c.memmove(data, (c.c_float * len(values))(*values), size.value)
-            return result
-        assert dtype == _STRING
-        for i, value in enumerate(values):
-            slot, text = c.c_void_p(data.value + i * _STRING_BYTES), value.encode()
-            call("TF_StringInit", slot)
-            call("TF_StringCopy", slot, text, c.c_size_t(len(text)))
-        return result
 
-    call("_ZN10tensorflow21DisableXlaCompilationEv")
-    status, graph, options = map(call, ("TF_NewStatus", "TF_NewGraph", "TF_NewSessionOptions"))
-    tags = (c.c_char_p * 1)(b"serve")
-    session = call(
-        "TF_LoadSessionFromSavedModel", options, None, folder.encode(), tags, 1, graph, None, status
-    )
-    check()
+    def _type(node, name):
+        if name in node.attr:
+            return node.attr[name].type
+        return next(a for a in op_defs[node.op].attr if a.name == name).default_value.type
 
-    inputs = (_Endpoint * len(feeds))(*(endpoint(feed[0]) for feed in feeds))
-    values = (c.c_void_p * len(feeds))(*(tensor(*feed[1:]) for feed in feeds))
-    output = c.c_void_p()
-    call(
-        "TF_SessionRun", session, None, inputs, values, len(feeds),
-        c.byref(endpoint(fetch)), c.byref(output), 1, None, 0, None, status,
-    )  # fmt: skip
-    check()
-    count = call("TF_TensorElementCount", output, returns=c.c_int64)
-    return c.cast(call("TF_TensorData", output), c.POINTER(c.c_float))[:count]
-
-
-if __name__ == "__main__":
-    json.dump(_run(*json.load(sys.stdin)), sys.stdout)
+    saved = meta_graph(folder)
+    op_defs = {op.name: op for op in saved.meta_info_def.stripped_op_list.op}
+    networks = [f for f in saved.graph_def.library.function if "_network_" in f.signature.name]
+    assert networks
+    return {
+        (node.op, *(tf.as_dtype(a.type).name for _, a in sorted(node.attr.items()) if a.type))
+        for function in networks
+        for node in function.node_def
+        if not has_kernel(node)
+    }

@@ -1,5 +1,7 @@
 """What several test modules need."""
 
+import contextlib
+import socket
 import subprocess
 import sys
 
@@ -45,6 +47,7 @@ def every_kind(rows=512, seed=0):
         "price": np.where(rng.random(rows) < 0.1, np.nan, rng.lognormal(size=rows)),
         "vector": rng.normal(size=(rows, 3)),
     }
+    log["time"] = np.datetime_as_string(rng.integers(17e8, 18e8, rows).astype("M8[s]"))
     logit = 4 * (log["item"] == "a") - 2 + 2 * log["vector"][:, 0]
     log["click"] = (rng.logistic(size=rows) < logit).astype(int)
     features = [
@@ -54,5 +57,14 @@ def every_kind(rows=512, seed=0):
         tfctr.Categorical("ip", hash_buckets=7),
         tfctr.Vector("vector", size=3),
         tfctr.Numeric("count", buckets=4),
+        tfctr.Timestamp("time"),
     ]
     return log, features
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [s.getsockname()[1] for s in sockets]

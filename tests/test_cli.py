@@ -7,6 +7,7 @@ import re
 import subprocess
 import sysconfig
 
+import keras
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +22,7 @@ def trained(log, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli")
     log.to_pandas().to_csv(folder / "log.csv")
     arguments = "--label click --model DCN-V2 --epochs 2 --exclude device --numeric hour"
+    arguments += f" --save {folder}/m.keras"
     with contextlib.redirect_stdout(io.StringIO()) as output:
         assert main(["train", f"{folder}/log.csv", *arguments.split(), f"--export={folder}/m"]) == 0
     return folder, output.getvalue()
@@ -92,7 +94,8 @@ IMPORT = """
 import sys
 
 used = []
-sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and used.append(1))
+network = "socket.connect", "socket.getaddrinfo"
+sys.addaudithook(lambda event, _: event in network and used.append(event))
 import tfctr
 
 log = tfctr.datasets.synthetic_clicks(200)
@@ -103,3 +106,16 @@ print(tfctr.models.FM(spec).predict(spec.dataset(log), verbose=0).shape, used)
 
 def test_works_beside_legacy_keras_and_touches_no_network():
     assert python(IMPORT, env={**os.environ, "TF_USE_LEGACY_KERAS": "1"}) == "(200, 1) []\n"
+
+
+def test_tomorrow_resumes_from_today(trained, tmp_path, capsys):
+    folder, _ = trained
+    tomorrow = tfctr.datasets.synthetic_clicks(3000, seed=1).to_pandas()
+    tomorrow.replace("site-3", "brand-new").to_csv(tmp_path / "next.csv")
+    arguments = ["train", f"{tmp_path}/next.csv", f"--resume={folder}/m.keras", "--epochs=1"]
+    assert main([*arguments, "--group=user_id", f"--save={tmp_path}/m.keras"]) == 0
+    old, new = (keras.saving.load_model(f / "m.keras") for f in (folder, tmp_path))
+    assert "brand-new" in new.spec.fields[1].statistics.vocabulary
+    assert int(new.optimizer.iterations) > int(old.optimizer.iterations) > 0
+    assert main([*arguments, "--model=fm"]) == 1
+    assert "--model cannot change" in capsys.readouterr().err

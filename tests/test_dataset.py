@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tfctr
 from tests.helpers import labels_of
-from tfctr.features import _records
-from tfctr.io import DataError
+from tfctr.features import _records, _rows
+from tfctr.io import DataError, _progress
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -64,3 +65,47 @@ def test_structure_of_batches():
         spec.dataset({"x": ["a"]}, shuffle=True)
     with pytest.raises(DataError, match="row 2: column 'w' holds -1"):
         spec.dataset({**log, "w": [1, -1]})
+
+
+def test_past_the_cache_every_row_still_comes_once_and_mixed(monkeypatch):
+    monkeypatch.setattr(_rows, "MEMORY_BYTES", 0)
+    for shuffle in False, True:
+        dataset = numbered(6000, batch_size=500, shuffle=shuffle, max_cache_bytes=40_000)
+        order = labels_of(dataset)
+        np.testing.assert_equal(np.sort(order) if shuffle else order, np.arange(6000) + 2)
+    assert np.histogram(order[:500], 5, (0, 6002))[0].min() > 50
+
+
+def test_a_changed_file_is_noticed(tmp_path):
+    path = tmp_path / "log.csv"
+    path.write_text("x,y\na,1\nb,0\n")
+    dataset = tfctr.FeatureSpec.infer(path, "y").dataset(path, batch_size=4)
+    path.write_text("y,x\n0,a\n0,b\n1,c\n")
+    assert labels_of(dataset).tolist() == [0, 0, 1]
+    path.unlink()
+    assert labels_of(dataset).tolist() == [0, 0, 1]
+    path.write_text("x,y\n" + "a,1\n" * 9)
+    with pytest.raises(tf.errors.OpError, match=r"log\.csv has changed its length"):
+        labels_of(dataset)
+
+
+def test_down_sampling_keeps_probabilities_true(tmp_path):
+    rng = np.random.default_rng(0)
+    log = {"x": rng.choice(["a", "b"], 200_000)}
+    log["y"] = rng.random(200_000) < np.where(log["x"] == "a", 0.01, 0.05)
+    spec = tfctr.FeatureSpec.infer(log, "y")
+    batches = spec.dataset(log, 1024, shuffle=True, negative_rate=0.1)
+    labels = labels_of(batches)
+    assert (labels.sum(), len(labels)) == (log["y"].sum(), pytest.approx(25_400, rel=0.03))
+    model = tfctr.models.Linear(spec)
+    model.fit(batches, epochs=10, verbose=0)
+    scores = tfctr.serving.load(tfctr.export(model, tmp_path)).predict({"x": ["a", "b"]})
+    np.testing.assert_allclose(scores, [0.01, 0.05], rtol=0.15)
+    with pytest.raises(ValueError, match="1 without a binary label"):
+        spec.dataset(log, labels=False, negative_rate=0.1)
+
+
+def test_a_long_pass_shows_progress(monkeypatch, capsys):
+    monkeypatch.setattr(_progress, "_SECONDS", 0)
+    numbered(10)
+    assert "Reading The table: 10 rows" in capsys.readouterr().err

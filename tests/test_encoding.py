@@ -116,7 +116,7 @@ def test_vectors():
     spec = adapted(Vector("x", size=2), [[1.0, 2.0]])
     for column in [[1.5, -2.0], None], ["[1.5, -2]", ""], np.array([[1.5, -2], [np.nan, np.inf]]):
         assert one(spec, column, "values").tolist() == [[1.5, -2], [0, 0]]
-    with pytest.raises(DataError, match="row 1: column 'x' holds .* which is not 2 numbers"):
+    with pytest.raises(DataError, match=r"row 1: column 'x' holds .* which is not 2 numbers"):
         one(spec, [[1.0]])
 
 

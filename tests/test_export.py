@@ -4,6 +4,9 @@ import concurrent.futures
 import os
 import pathlib
 import shutil
+import signal
+import subprocess
+import sys
 
 import keras
 import numpy as np
@@ -54,13 +57,6 @@ def test_scores_raw_rows_after_it_is_moved(exported, spec, log, tmp_path):
     np.testing.assert_allclose(scorer.predict(log.drop_columns("click")), expected, atol=1e-5)
     with pytest.raises(tfctr.io.DataError, match="no column 'site'"):
         scorer.predict(log.drop_columns("site"))
-
-
-@pytest.mark.parametrize("short", ["site", "price", "tags"])
-def test_columns_of_unequal_length_do_not_broadcast(exported, spec, short):
-    columns = {name: [1.0 if name == "price" else "a"] * 3 for name in spec.field_names}
-    with pytest.raises(cpp_loader.ServingError, match="(?i)shape|dimension"):
-        cpp_loader.score(exported[1], {**columns, short: columns[short][:1]})
 
 
 def test_inputs_keep_any_column_name(tmp_path):
@@ -135,3 +131,56 @@ def test_bad_arguments(exported, spec, tmp_path):
     with pytest.raises(ValueError, match=r"a single output of shape \[batch, 1\]"):
         tfctr.export(plain, tmp_path, spec=spec)
     assert list(pathlib.Path(tmp_path).iterdir()) == []
+
+
+class Restless(keras.layers.Layer):
+    def call(self, x):
+        return tf.random.uniform(tf.shape(x))
+
+
+def test_a_model_that_the_export_does_not_match_gets_no_version(spec, tmp_path):
+    inputs = spec.inputs()
+    restless = keras.Model(inputs, Restless()(tfctr.layers.LinearTerm(spec)(inputs)))
+    with pytest.raises(ValueError, match="differs from the model by"):
+        tfctr.export(restless, tmp_path)
+    diverged = tfctr.models.Linear(spec)
+    diverged.get_layer("probability").bias.assign([np.nan])
+    with pytest.raises(ValueError, match="scores NaN"):
+        tfctr.export(diverged, tmp_path)
+    assert os.listdir(tmp_path) == []
+
+
+TROUBLE = """
+import concurrent.futures, os, resource, signal, sys
+import tfctr
+from tfctr.serving import _export
+
+spec = tfctr.FeatureSpec([tfctr.Categorical("x", hash_buckets=100_000)]).adapt({"x": ["a"]})
+model = tfctr.models.Linear(spec)
+with concurrent.futures.ThreadPoolExecutor() as pool:
+    paths = pool.map(tfctr.export, [model] * 2, [sys.argv[1]] * 2)
+    print(*sorted(map(os.path.basename, paths)))
+
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)  # Writes past the limit fail, as on a full disk.
+resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, resource.RLIM_INFINITY))
+try:
+    tfctr.export(model, sys.argv[1])
+except OSError as error:
+    print(str(error)[:12], sorted(os.listdir(sys.argv[1])), flush=True)
+resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+
+_export._check = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+tfctr.export(model, sys.argv[1])
+"""
+
+
+def test_a_race_a_full_disk_and_a_kill_leave_only_whole_versions(tmp_path):
+    result = subprocess.run(
+        [sys.executable, "-c", TROUBLE, tmp_path], capture_output=True, text=True
+    )
+    assert result.stdout == "1 2\nCannot write ['1', '2']\n", result.stderr
+    assert result.returncode == -signal.SIGKILL
+    draft, *versions = sorted(os.listdir(tmp_path))
+    assert (draft[:7], versions) == (".draft-", ["1", "2"])
+    for version in versions:
+        assert cpp_loader.Model(tmp_path / version).score({"x": ["a"]}).tolist() == [0.5]

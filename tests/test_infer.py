@@ -82,7 +82,7 @@ def test_useless_columns_are_left_out_and_shown():
 
 def test_stray_text_among_numbers_is_an_error():
     prices = [*map(str, np.linspace(0, 1, 99)), "free"]
-    with pytest.raises(DataError, match="row 100: column 'price' holds 'free'.*Categorical"):
+    with pytest.raises(DataError, match=r"row 100: column 'price' holds 'free'.*Categorical"):
         FeatureSpec.infer({"price": prices})
 
 

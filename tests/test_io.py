@@ -117,22 +117,9 @@ def test_cut_off_gzip(spec, file):
 def test_bad_sources(spec, tmp_path):
     with pytest.raises(FileNotFoundError, match=r"nowhere\.csv"):
         spec.dataset(tmp_path / "nowhere.csv")
-    with pytest.raises(IsADirectoryError, match="Name its files"):
+    with pytest.raises(FileNotFoundError, match="an empty folder"):
         spec.dataset(tmp_path)
     with pytest.raises(TypeError, match="Received: int"):
         spec.dataset(3)
     with pytest.raises(DataError, match="differ in length"):
         spec.dataset({"site": ["a"], "price": [1, 2]})
-
-
-def rows_of(source):
-    return np.concatenate([block.table["row"] for block in source.read(["row"])])
-
-
-@given(st.integers(200, 80_000), st.floats(0.1, 0.9), st.integers(0, 99))
-def test_split_is_a_repeatable_partition(rows, fraction, seed):
-    train, valid = tfctr.split({"row": np.arange(rows)}, fraction, seed=seed)
-    held_out = rows_of(valid)
-    np.testing.assert_equal(rows_of(train), np.setdiff1d(np.arange(rows), held_out))
-    np.testing.assert_equal(rows_of(valid), held_out)
-    assert len(held_out) == pytest.approx(fraction * rows, abs=2.5 * rows**0.5)

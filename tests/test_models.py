@@ -69,7 +69,8 @@ class TestContract:
         path = tfctr.export(model, tmp_path)
         served = cpp_loader.score_rows(path, spec, NEW_ROWS)
         np.testing.assert_allclose(served, scores[:, 0], atol=1e-5)
-        assert cpp_loader.ops(path) <= cpp_loader.ALLOWED_OPS
+        assert not cpp_loader.ops(path) - cpp_loader.ALLOWED_OPS
+        assert not cpp_loader.without_gpu_kernels(path)
 
     def test_a_score_does_not_depend_on_the_batch(self, trained, spec):
         model, scores = trained

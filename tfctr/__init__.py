@@ -10,24 +10,33 @@ if keras.backend.backend() != "tensorflow":
         "Set KERAS_BACKEND=tensorflow before Keras is imported."
     )
 
-from tfctr import datasets, explain, io, layers, metrics, models, optimizers, serving
+from tfctr import datasets, evaluation, explain, io, layers, metrics, models, optimizers, serving
+from tfctr._split import split
+from tfctr.evaluation._comparison import compare
+from tfctr.evaluation._report import evaluate
 from tfctr.features._kinds import Categorical, MultiValued, Numeric, Timestamp, Vector
 from tfctr.features._spec import FeatureSpec
-from tfctr._split import split
 from tfctr.serving._export import export
+from tfctr.training._grow import grow
+from tfctr.training._model import Model
 
 __version__ = importlib.metadata.version("tfctr")
 
 __all__ = [
     "Categorical",
     "FeatureSpec",
+    "Model",
     "MultiValued",
     "Numeric",
     "Timestamp",
     "Vector",
+    "compare",
     "datasets",
+    "evaluate",
+    "evaluation",
     "explain",
     "export",
+    "grow",
     "io",
     "layers",
     "metrics",

@@ -11,7 +11,7 @@ from tfctr.features import _columns, _infer, _text
 from tfctr.features._kinds import Timestamp
 from tfctr.features._sketches import Sample
 from tfctr.io import _cells
-from tfctr.io._open import SourceLike, open_source
+from tfctr.io._open import SourceLike, open_repeatable
 from tfctr.io._source import Block, Chain, DataError, Source, Stamp
 
 # Says which rows of a block are held out, given the number of the file that it is from.
@@ -53,7 +53,7 @@ def split(
     if group is not None and time is not None:
         raise _checks.invalid("group", "None beside `time`", group)
     seed = _checks.integer("seed", seed, minimum=0)
-    whole = Chain([part.repeatable() for part in open_source(source).parts])
+    whole = open_repeatable(source)
 
     rule: Rule
     if time is not None:
@@ -67,7 +67,9 @@ def split(
     return train, valid
 
 
-def _by_chance(group: str | None, fraction: float, seed: int, block: Block, file: int) -> np.ndarray:
+def _by_chance(
+    group: str | None, fraction: float, seed: int, block: Block, file: int
+) -> np.ndarray:
     # A hash, so that a row's side depends neither on the blocks nor on which files a worker reads.
     if group is None:
         keys = block.rows ^ _hashing.salt(f"file {file}")

@@ -6,14 +6,16 @@ import sys
 from collections.abc import Sequence
 
 import tfctr
-from tfctr._cli import _demo, _predict, _train
+from tfctr._cli import _demo, _inspect, _predict, _train
+
+_COMMANDS = {"train": _train, "predict": _predict, "inspect": _inspect, "demo": _demo}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="tfctr", description=tfctr.__doc__)
     parser.add_argument("--version", action="version", version=f"tfctr {tfctr.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in {"train": _train, "predict": _predict, "demo": _demo}.items():
+    for name, module in _COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
@@ -22,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.run(args)
     except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, ImportError) as error:
         print(f"tfctr: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

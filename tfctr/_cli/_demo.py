@@ -28,7 +28,8 @@ def run(args: argparse.Namespace) -> None:
 
         train, valid = tfctr.split(log)
         spec = tfctr.FeatureSpec.infer(train, label="click")
-        model = _train.fit(tfctr.models.MemoNet(spec), train, valid, _EPOCHS)
+        model = tfctr.models.MemoNet(spec)
+        _train.fit(model, spec.dataset(train, shuffle=True), spec.dataset(valid), _EPOCHS)
         path = tfctr.export(model, args.export or pathlib.Path(folder, "model"))
         print(f"Exported to {path if args.export else 'a temporary folder; --export keeps it'}")
 

@@ -8,7 +8,7 @@ from tfctr.io._open import SourceLike
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="CSV, TSV or Parquet; gzip too")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="files, folders or s3:// URIs")
     group = parser.add_argument_group("reading text files")
     group.add_argument(
         "--columns", type=names, metavar="A,B,...", help="the names, if there is no header"

@@ -1,74 +1,127 @@
 """Train a model on a click log, with early stopping on held-out rows."""
 
 import argparse
+import os
 import pathlib
 import sys
+import tempfile
 
 import keras
+import tensorflow as tf
 
 import tfctr
-from tfctr import _checks
+from tfctr import _checks, _cluster
 from tfctr._cli import _reading
-from tfctr.io._open import SourceLike
+from tfctr.layers._spec_layer import find_spec
 
 _MODELS = {name.lower(): getattr(tfctr.models, name) for name in tfctr.models.__all__}
 _PATIENCE = 2
+_BACKUP_STEPS = 1000
+_FIXED_ON_RESUME = "model", "exclude", "categorical", "numeric", "weight"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _reading.add_arguments(parser)
     add = parser.add_argument
-    add("--label", required=True, metavar="COLUMN", help="the column to predict")
-    add("--model", type=_model_name, choices=_MODELS, default="dcnv2", help="default: dcnv2")
+    add("--label", metavar="COLUMN", help="the column to predict; needed unless --resume is given")
+    add("--model", type=_model_name, choices=_MODELS, help="default: dcnv2")
     add("--export", metavar="DIR", help="write the model there, as the next numbered version")
+    add("--save", metavar="FILE.keras", help="keep the model and its optimizer, for --resume")
+    add("--resume", metavar="FILE.keras", help="go on from that model, adding the new values")
+    add("--backup", metavar="DIR", help="back training up there, and resume after a crash")
     add("--exclude", action="append", default=[], metavar="COLUMN", help="leave a column out")
     add("--categorical", action="append", default=[], metavar="COLUMN", help="override its kind")
     add("--numeric", action="append", default=[], metavar="COLUMN", help="override its kind")
     add("--weight", metavar="COLUMN", help="a column of sample weights")
     add("--validation", type=float, default=0.1, metavar="SHARE", help="default: 0.1")
+    add("--group", metavar="COLUMN", help="hold out whole groups, such as users")
+    add("--time", metavar="COLUMN", help="hold out the latest rows")
+    add("--negative-rate", type=float, default=1.0, metavar="SHARE", help="of non-clicks to keep")
     add("--epochs", type=int, default=50, help="at most this many; default: 50")
     add("--batch-size", type=int, help="default: 1024, or less for a small log")
     add("--seed", type=int, default=0, help="default: 0")
 
 
 def run(args: argparse.Namespace) -> None:
-    _checks.integer("epochs", args.epochs)
-    train, valid = tfctr.split(_reading.source(args), args.validation, seed=args.seed)
-    overrides = [*map(tfctr.Categorical, args.categorical), *map(tfctr.Numeric, args.numeric)]
-    spec = tfctr.FeatureSpec.infer(
-        train, args.label, exclude=args.exclude, overrides=overrides, weight=args.weight
+    # Workers must find each other before TensorFlow does anything else.
+    several = _cluster.num_workers() > 1
+    strategy = (
+        tf.distribute.MultiWorkerMirroredStrategy() if several else tf.distribute.get_strategy()
     )
-    if args.export:  # A folder that cannot be made should fail now, and not after the training.
-        pathlib.Path(args.export).expanduser().mkdir(parents=True, exist_ok=True)
+    _check(args)
     keras.utils.set_random_seed(args.seed)
-    model = fit(_MODELS[args.model](spec), train, valid, args.epochs, args.batch_size)
-    if args.export:
+    source = _reading.source(args)
+    train, valid = tfctr.split(
+        source, args.validation, group=args.group, time=args.time, seed=args.seed
+    )
+    if args.resume:
+        yesterday = keras.saving.load_model(args.resume)
+        if args.label not in (None, label := find_spec(yesterday).label):
+            raise ValueError(f"{args.resume} predicts {label!r}, not {args.label!r}.")
+        spec = find_spec(yesterday).extended(train)
+    else:
+        overrides = [*map(tfctr.Categorical, args.categorical), *map(tfctr.Numeric, args.numeric)]
+        spec = tfctr.FeatureSpec.infer(
+            train, args.label, exclude=args.exclude, overrides=overrides, weight=args.weight
+        )
+    with strategy.scope():
+        model = tfctr.grow(yesterday, spec) if args.resume else _MODELS[args.model or "dcnv2"](spec)
+
+    batches = spec.dataset(train, args.batch_size, shuffle=True, negative_rate=args.negative_rate)
+    fit(model, batches, spec.dataset(valid), args.epochs, args.backup)
+    if args.save:
+        _save(model, pathlib.Path(args.save).expanduser())
+    if args.export and _cluster.is_chief():
         print(f"Exported to {tfctr.export(model, args.export)}")
 
 
 def fit(
     model: keras.Model,
-    train: SourceLike,
-    valid: SourceLike,
+    train: tf.data.Dataset,
+    valid: tf.data.Dataset,
     epochs: int,
-    batch_size: int | None = None,
-) -> keras.Model:
+    backup: str | None = None,
+) -> None:
     """Trains until the held-out loss stops falling, keeps the best epoch, and reports on it."""
-    spec = model.spec
-    if spec.label_statistics.spread == 0:
+    spec = find_spec(model)
+    if spec.label_statistics and spec.label_statistics.spread == 0:
         raise ValueError(f"The label {spec.label!r} is the same in every training row.")
     print(f"{spec}\n\nTraining {type(model).__name__}", flush=True)
-    held_out = spec.dataset(valid)
-    model.fit(
-        spec.dataset(train, batch_size, shuffle=True),
-        validation_data=held_out,
-        epochs=epochs,
-        callbacks=[keras.callbacks.EarlyStopping(patience=_PATIENCE, restore_best_weights=True)],
-        verbose=1 if sys.stdout.isatty() else 2,
-    )
-    result = model.evaluate(held_out, verbose=0, return_dict=True)
-    print(f"\nValidation AUC {result['auc']:.4f}, log loss {result['loss']:.4f}")
-    return model
+    callbacks = [keras.callbacks.EarlyStopping(patience=_PATIENCE, restore_best_weights=True)]
+    if backup:  # Keras deletes the folder when it is done, so it gets one of its own.
+        folder = os.path.join(backup, "tfctr-backup")
+        callbacks.append(
+            keras.callbacks.BackupAndRestore(folder, _BACKUP_STEPS, double_checkpoint=True)
+        )
+    verbose = 1 if sys.stdout.isatty() else 2
+    model.fit(train, validation_data=valid, epochs=epochs, callbacks=callbacks, verbose=verbose)
+    result = model.evaluate(valid, verbose=0, return_dict=True)
+    auc = f"AUC {result['auc']:.4f}, log " if "auc" in result else ""
+    print(f"\nValidation {auc}loss {result['loss']:.4f}")
+
+
+def _check(args: argparse.Namespace) -> None:
+    """Finds the mistakes that would otherwise show only after the training."""
+    _checks.integer("epochs", args.epochs)
+    if not args.label and not args.resume:
+        raise ValueError("Say which column to predict, with --label COLUMN.")
+    if args.resume and (given := [name for name in _FIXED_ON_RESUME if getattr(args, name)]):
+        raise ValueError(f"--{given[0]} cannot change on --resume: the saved model has settled it.")
+    if args.save:
+        if not args.save.endswith(".keras"):
+            raise _checks.invalid("save", "a file name that ends in .keras", args.save)
+        pathlib.Path(args.save).expanduser().parent.mkdir(parents=True, exist_ok=True)
+    if args.export and _cluster.is_chief():
+        pathlib.Path(args.export).expanduser().mkdir(parents=True, exist_ok=True)
+
+
+def _save(model: keras.Model, path: pathlib.Path) -> None:
+    """Replaces the file only by a whole one, for it may be yesterday's only copy."""
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
+        model.save(draft := pathlib.Path(folder, path.name))
+        if _cluster.is_chief():
+            draft.replace(path)
+            print(f"Saved to {path}")
 
 
 def _model_name(text: str) -> str:

@@ -2,13 +2,12 @@
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from tfctr import _checks
+from tfctr.explain._probe import Probe
 from tfctr.features._spec import FeatureSpec
 from tfctr.io._open import SourceLike
 from tfctr.layers import HCNet
-from tfctr.layers._spec_layer import find_spec
 
 
 def rank_by_feature_number(spec: FeatureSpec, k: int | None = None) -> list[int]:
@@ -48,18 +47,13 @@ def rank_by_attention(model: keras.Model, source: SourceLike, k: int | None = No
     Returns:
         Positions in `spec.field_names`, the best first, as `HCNet(key_fields=...)` takes them.
     """
-    hcnets = [layer for layer in model.layers if isinstance(layer, HCNet)]
-    if len(hcnets) != 1:
-        raise ValueError(f"Ranking by attention needs a model with one HCNet, not {len(hcnets)}.")
-    (hcnet,) = hcnets
-    embed = keras.Model(model.input, next(x for x in hcnet.input if len(x.shape) == 3))
-
-    @tf.function(reduce_retracing=True, autograph=False)
-    def weights(batch: dict[str, tf.Tensor]) -> tf.Tensor:
-        return tf.reduce_sum(tf.cast(tf.abs(hcnet.attention(embed(batch))), tf.float64), axis=0)
-
-    total = np.asarray(sum(map(weights, find_spec(model).dataset(source, labels=False))))
-    return _top(total.sum(axis=0) + total.sum(axis=1), k)
+    probe = Probe(model)
+    step = probe.only(HCNet)
+    total = sum(
+        np.abs(step.operation.attention(embeddings)).sum(axis=0, dtype=np.float64)
+        for _, embeddings in probe.inputs(step, probe.spec.dataset(source, labels=False))
+    )
+    return _top(np.sum(total, axis=0) + np.sum(total, axis=1), k)
 
 
 def _top(scores: np.ndarray, k: int | None) -> list[int]:

@@ -108,7 +108,7 @@ def _count(block: Block, feature: TextFeature) -> _Seen:
 def _measure(block: Block, feature: Feature) -> _Seen:
     if isinstance(feature, Timestamp):
         times = _columns.read_times(block, feature)
-        joint = sum(32**i * _times.part_of(times, p).numpy() for i, p in enumerate(feature.parts))
+        joint = sum(32**i * np.array(_times.part_of(times, p)) for i, p in enumerate(feature.parts))
         return _Seen(int((times < 0).sum()), pa.array(joint, mask=times < 0))
     x = _columns.read_floats(block, feature)
     missing = int(np.isnan(x).reshape(len(block), -1).all(axis=1).sum())
@@ -124,6 +124,7 @@ def _vocabulary(feature: TextFeature, counter: Counter, occurrences: int) -> Sta
     kept = kept.sort_by([("count", "descending"), ("value", "ascending")])[: feature.max_values]
     return Statistics(
         distinct=distinct,
+        occurrences=occurrences,
         unseen=occurrences - int(kept["count"].to_numpy().sum()),
         vocabulary=tuple(kept["value"].to_numpy()),
     )

@@ -32,7 +32,13 @@ class Adapted:
         digest = hashlib.blake2b(digest_size=6)
         for field in self.fields:
             learnt = field.statistics
-            state = learnt.vocabulary, learnt.additions, learnt.boundaries, learnt.center, learnt.spread
+            state = (
+                learnt.vocabulary,
+                learnt.additions,
+                learnt.boundaries,
+                learnt.center,
+                learnt.spread,
+            )
             digest.update(json.dumps([field.feature.get_config(), state]).encode())
         return digest.hexdigest()
 

@@ -43,8 +43,7 @@ def read_raw(block: Block, feature: Feature) -> pa.StringArray | np.ndarray:
 
 def read_text(block: Block, feature: Feature) -> pa.StringArray:
     if not isinstance(feature, MultiValued):
-        text = _cells.read_text(block, feature.name)
-        return _cells.blank_gaps(text) if isinstance(feature, Timestamp) else text
+        return _cells.read_text(block, feature.name)
     text = _cells.read_text(block, feature.name, feature.separator)
     if feature.weighted:
         lists = pc.split_pattern(text, feature.separator)

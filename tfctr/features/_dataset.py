@@ -66,7 +66,9 @@ class Batching:
             dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
         options = tf.data.Options()
         options.autotune.enabled = False  # Its thread can hold up the end of an epoch for seconds.
-        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
+        options.experimental_distribute.auto_shard_policy = (
+            tf.data.experimental.AutoShardPolicy.DATA
+        )
         return dataset.prefetch(2).with_options(options)
 
 

@@ -16,14 +16,17 @@ _CELLS = 20_000
 
 def recognise(origin: str, name: str, text: pa.StringArray) -> Timestamp | None:
     """Declares a timestamp, with the parts that vary, if nearly every cell of a sample is one."""
-    text = _cells.blank_gaps(text[:: 1 + len(text) // _CELLS])
-    text = text.filter(pc.not_equal(text, ""))
+    text = text[:: 1 + len(text) // _CELLS]
+    text = text.filter(pc.invert(pc.is_in(pc.utf8_lower(text), pa.array(_cells.GAPS))))
     named = bool(_TIME_WORDS & set(_integers.words_of(name)[-1:]))
     if _cells.share(text, _DATE_LIKE) > _MIN_SHARE:
         short = ["%d/%m/%y", "%m/%d/%y"] if named or _cells.share(text, "/") else []
         rivals = [[None], ["%d/%m/%Y", "%m/%d/%Y"], short]
     elif named and _cells.share(text, r"^\d{8,19}(\.\d*)?$") > _MIN_SHARE:
-        rivals = [["%Y%m%d"]] * (_cells.share(text, r"^(19|20)\d\d[01]") == 1) + [[None], ["%y%m%d"]]
+        rivals = [["%Y%m%d"]] * (_cells.share(text, r"^(19|20)\d\d[01]") == 1) + [
+            [None],
+            ["%y%m%d"],
+        ]
     else:
         return None
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfctr import _hashing
 from tfctr.features import _text, _times
 from tfctr.features._categories import CategoryEncoder
-from tfctr.features._codes import Part, int64
+from tfctr.features._codes import int64
 from tfctr.features._fields import Field
 from tfctr.features._kinds import Categorical, Feature, MultiValued, Numeric, Timestamp, Vector
 from tfctr.features._numbers import encode_numbers, encode_time, encode_vector
@@ -68,8 +68,10 @@ def _of_kind(fields: Sequence[Field], kind: type[Feature]) -> list[Field]:
 def _checked_times(text: tf.Tensor, feature: Timestamp) -> tf.Tensor:
     times = _times.parse(text, feature.format)
     unreadable = tf.boolean_mask(text, times == _times.UNREADABLE)
-    message = [f"Input {feature.name!r} holds what is no timestamp:", unreadable]
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=tf.size(unreadable) < 1, data=message)]):
+    message = [f"Input {feature.name} holds what is no timestamp:", unreadable]
+    with tf.control_dependencies(
+        [tf.raw_ops.Assert(condition=tf.size(unreadable) < 1, data=message)]
+    ):
         return tf.identity(times)
 
 

@@ -21,6 +21,7 @@ def extend(features: Sequence[Feature], old: Learnt, new: Learnt, free_row: int)
         statistics[feature.name] = dataclasses.replace(
             before,
             missing=before.missing + today.missing,
+            occurrences=before.occurrences + today.occurrences,
             unseen=before.unseen + today.unseen,
             distinct=max(before.distinct, today.distinct, len(before.vocabulary) + len(added)),
             vocabulary=(*before.vocabulary, *added),

@@ -6,7 +6,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tfctr.features import _times
-from tfctr.features._kinds import MAX_ROWS, Feature, MultiValued, Numeric, TextFeature, Timestamp, Vector
+from tfctr.features._kinds import (
+    MAX_ROWS,
+    Feature,
+    MultiValued,
+    Numeric,
+    TextFeature,
+    Timestamp,
+    Vector,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,7 +24,8 @@ class Statistics:
     Attributes:
         missing: The rows without a value.
         distinct: The distinct values; a lower bound if there were too many to count.
-        unseen: The occurrences of values that did not enter the vocabulary.
+        occurrences: How many categories were counted, in this column and those that share it.
+        unseen: How many of those did not enter the vocabulary.
         vocabulary: The known categories, the most frequent first, and then those added later.
         additions: The `(start, stop)` of the rows that each extension gave its new values.
         boundaries: The smallest number of each bucket but the first.
@@ -26,6 +35,7 @@ class Statistics:
 
     missing: int = 0
     distinct: int = 0
+    occurrences: int = 0
     unseen: int = 0
     vocabulary: Sequence[str] = dataclasses.field(default=(), repr=False)
     additions: Sequence[Sequence[int]] = ()

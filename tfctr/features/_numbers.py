@@ -46,7 +46,9 @@ def encode_time(field: Field, seconds: tf.Tensor) -> Part:
     present = seconds[:, None] >= 0
     part = _times.part_of(seconds, time_part(field.name))[:, None]
     ids = field.missing_row + tf.where(present, 1 + tf.cast(part, tf.int32), 0)
-    return Part([field], ids, tf.ones_like(ids, tf.float32), tf.where(present, part, int64(MISSING)))
+    return Part(
+        [field], ids, tf.ones_like(ids, tf.float32), tf.where(present, part, int64(MISSING))
+    )
 
 
 def _bucketize(fields: Sequence[Field], x: tf.Tensor) -> tf.Tensor:

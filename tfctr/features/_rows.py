@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Reading(NamedTuple):
-    """Which rows of a source are encoded, and how. `share=(i, n)` is each n-th row from the i-th."""
+    """Which rows are encoded, and how. `share=(i, n)` is each n-th row from the i-th."""
 
     spec: "FeatureSpec"
     source: Source

@@ -13,7 +13,7 @@ class Counter:
 
     It holds up to `max_values` that have reached `min_count`, and the 500,000 next in line. Any
     others are forgotten whenever blocks are merged, the rarest and oldest first. So the counts are
-    exact until there are that many rare values, and after that too low for those that are far apart.
+    exact until there are that many rare values, and then too low for those that are far apart.
     """
 
     def __init__(self, min_count: int, max_values: int) -> None:

@@ -116,8 +116,8 @@ class FeatureSpec:
     def extended(self, source: SourceLike) -> Self:
         """Returns a new spec that also knows the values that are new in a source.
 
-        A value enters if it reaches its feature's `min_count` there. Known values keep their ids and
-        keys, and numbers their buckets. `tfctr.grow` carries a model over to the result.
+        A value enters if it reaches its feature's `min_count` there. Known values keep their ids
+        and keys, and numbers their buckets. `tfctr.grow` carries a model over to the result.
         """
         rows = open_source(source, self.label)
         label = self.label if self.label and rows.has(self.label) else None
@@ -252,7 +252,7 @@ class FeatureSpec:
             "ids": tf.TensorSpec([None, slots], tf.int32),
             "values": tf.TensorSpec([None, slots], tf.float32),
             "keys": tf.TensorSpec([None, len(self.fields)], tf.int64),
-            self._marker: tf.TensorSpec([None, 0], tf.float32),
+            self.marker: tf.TensorSpec([None, 0], tf.float32),
         }
 
     def encode(self, columns: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
@@ -262,7 +262,7 @@ class FeatureSpec:
 
     def marked(self, batch: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         """Adds this spec's mark to `ids`, `values` and `keys`, which makes them a batch."""
-        return {**batch, self._marker: batch["values"][:, :0]}
+        return {**batch, self.marker: batch["values"][:, :0]}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the spec as JSON."""
@@ -304,11 +304,15 @@ class FeatureSpec:
 
     def __repr__(self) -> str:
         if self._adapted:
-            return _summary.summarize(self)
+            return _summary.summarize(self).text()
         return f"FeatureSpec({list(self.features)}, label={self.label!r}), not adapted"
 
+    def _repr_html_(self) -> str | None:
+        return _summary.summarize(self).html() if self._adapted else None
+
     @property
-    def _marker(self) -> str:
+    def marker(self) -> str:
+        """The name of the tensor that marks this spec's batches."""
         return f"same_spec_{self._state.digest}"
 
     @property

@@ -1,16 +1,19 @@
-"""A spec as a table of text."""
+"""A spec as a table."""
 
 import math
 from typing import TYPE_CHECKING
 
+from tfctr import _display
 from tfctr.features._fields import Field
 from tfctr.features._kinds import MultiValued, Numeric, TextFeature, Timestamp
 
 if TYPE_CHECKING:
     from tfctr.features._spec import FeatureSpec
 
+_WIDTH = 16
 
-def summarize(spec: "FeatureSpec") -> str:
+
+def summarize(spec: "FeatureSpec") -> _display.Table:
     title = f"FeatureSpec: {len(spec.fields)} fields, {spec.num_embeddings:,} embedding rows"
     title += f", adapted on {spec.num_rows:,} rows"
     if label := spec.label_statistics:
@@ -19,13 +22,28 @@ def summarize(spec: "FeatureSpec") -> str:
     if spec.weight:
         title += f"; weight {spec.weight!r}"
 
-    rows = [("column", "kind", "missing", "encoding")]
-    for field in spec.fields:
-        missing = f"{field.statistics.missing / spec.num_rows:.1%}"
-        rows.append((field.name, type(field.feature).__name__, missing, _encoding(field)))
-    rows += [(name, "left out", "", reason) for name, reason in spec.left_out.items()]
-    a, b, c = (max(len(row[i]) for row in rows) for i in range(3))
-    return "\n".join([title, *(f"  {r[0]:{a}}  {r[1]:{b}}  {r[2]:>{c}}  {r[3]}" for r in rows)])
+    rows = [_row(field, spec.num_rows) for field in spec.fields]
+    rows += [[name, "left out", *[""] * 4, reason] for name, reason in spec.left_out.items()]
+    header = ["field", "kind", "distinct", "missing", "unseen", "memory", "encoding"]
+    note = f"Memory is that of embeddings of width {_WIDTH}. Adam needs twice as much again."
+    return _display.Table(title, header, rows, range(2, 6), [note])
+
+
+def _row(field: Field, rows: int) -> list[str]:
+    learnt, shares = field.statistics, getattr(field.feature, "share", None)
+    size = 0 if shares else (len(field.rows) + sum(map(len, field.added_rows))) * _WIDTH * 4
+    counted = isinstance(field.feature, TextFeature | Numeric) and not shares
+    return [
+        field.name,
+        type(field.feature).__name__,
+        f"{learnt.distinct:,}" if counted else "",
+        f"{learnt.missing / rows:.1%}",
+        f"{learnt.unseen / max(learnt.occurrences, 1):.1%}"
+        if counted and field.has_vocabulary
+        else "",
+        f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB",
+        _encoding(field),
+    ]
 
 
 def _encoding(field: Field) -> str:

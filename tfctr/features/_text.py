@@ -34,7 +34,7 @@ def _tidy(text: tf.Tensor) -> tf.Tensor:
 
 
 def items(text: tf.Tensor, feature: MultiValued) -> tuple[tf.Tensor, tf.Tensor]:
-    """Splits `[rows]` lists into `[rows, max_length]` items, padded with `""`, and their weights."""
+    """Splits `[rows]` lists into `[rows, max_length]` items, padded with `""`, and weights."""
     split = tf.strings.split(text, feature.separator)
     split = tf.ragged.boolean_mask(split, tf.strings.strip(split) != "")
     cells = split.to_tensor("", shape=[None, feature.max_length])

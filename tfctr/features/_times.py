@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr import _checks
+from tfctr.io import _cells
 
 EMPTY, UNREADABLE = -1, -2
 PARTS = {"hour": 24, "weekday": 7, "day": 31, "month": 12}
@@ -59,7 +60,7 @@ _UNAMBIGUOUS = [*map(layout, ["%Y %m %d", "%d %b %Y", "%b %d %Y"]), layout("%d.%
 def parse(text: tf.Tensor, format: str | None) -> tf.Tensor:
     """Maps `[rows]` strings to int64 times, `EMPTY` or `UNREADABLE`."""
     text = tf.strings.lower(tf.strings.strip(text))
-    empty = text == ""
+    empty = tf.reduce_any(tf.equal(text[:, None], _cells.GAPS), axis=1)
     for pattern, rewrite in [
         *([layout(format)] if format else []),
         *_UNAMBIGUOUS,

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from tfctr.io._source import Block, DataError
 
 # How exports spell a gap in a column of numbers. In a column of categories these are categories.
-_GAPS = pa.array(["", *r"na n/a #n/a nan nat <na> null none \n ? -".split()])
+GAPS = ["", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "?", "-"]
 MAX_CELL_BYTES = 1 << 20
 NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|inf|infinity)"
 
@@ -24,11 +24,6 @@ def read_text(block: Block, column: str, separator: str | None = None) -> pa.Str
     too_long = pc.greater(pc.binary_length(text), MAX_CELL_BYTES)
     block.reject(column, too_long, f"which is longer than the limit of {MAX_CELL_BYTES:,} bytes.")
     return text
-
-
-def blank_gaps(text: pa.StringArray) -> pa.StringArray:
-    """Replaces the words that stand for a missing number or date with `""`."""
-    return pc.if_else(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(text)), _GAPS), "", text)
 
 
 def _read_text(block: Block, column: str, cells: pa.Array, separator: str | None) -> pa.StringArray:
@@ -97,7 +92,7 @@ def parse_numbers(text: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
     except pa.ArrowInvalid:
         text = pc.utf8_lower(pc.utf8_trim_whitespace(text))
         readable = pc.match_substring_regex(text, f"^{NUMBER}$")
-        unreadable = ~np.asarray(pc.or_(readable, pc.is_in(text, _GAPS)))
+        unreadable = ~np.asarray(pc.or_(readable, pc.is_in(text, pa.array(GAPS))))
         return _as_float(pc.if_else(readable, text, None)), unreadable
 
 

@@ -76,7 +76,7 @@ def find_files(paths: Paths) -> list[File]:
         for path in _files_under(system, match)
     ]
     if not files:
-        raise FileNotFoundError(f"No such file: {scheme}{pattern}")
+        raise FileNotFoundError(f"No such file, or an empty folder: {scheme}{pattern}")
     return files
 
 

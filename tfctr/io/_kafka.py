@@ -67,7 +67,9 @@ class Kafka(TableSource):
 
     def commit(self) -> None:
         """Makes the group's next source start after these records."""
-        ends = [self._client.TopicPartition(self._topic, p, r.stop) for p, r in self.offsets.items()]
+        ends = [
+            self._client.TopicPartition(self._topic, p, r.stop) for p, r in self.offsets.items()
+        ]
         with self._consumer() as consumer:
             for result in consumer.commit(offsets=ends, asynchronous=False):
                 if result.error:

@@ -47,7 +47,9 @@ class _LibFMFile(FileSource):
 
     def _stored_tables(self, positions: list[int]) -> Iterator[pa.Table]:
         read = pyarrow.csv.ReadOptions(block_size=ROW_BYTES, column_names=["line"])
-        parse = pyarrow.csv.ParseOptions("\x1f", quote_char=False, ignore_empty_lines=False)
+        parse = pyarrow.csv.ParseOptions(
+            delimiter="\x1f", quote_char=False, ignore_empty_lines=False
+        )
         convert = pyarrow.csv.ConvertOptions(column_types={"line": pa.string()})
         first = 1
         with self._file.open() as stream:

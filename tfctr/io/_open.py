@@ -51,6 +51,11 @@ def open_source(source: SourceLike, label: str | None = None) -> Source:
     )
 
 
+def open_repeatable(source: SourceLike, label: str | None = None) -> Source:
+    """Opens a source so that every pass meets its rows in the same order."""
+    return Chain([part.repeatable() for part in open_source(source, label).parts])
+
+
 def _open_file(file: File) -> Source:
     name = os.path.basename(file.path).lower()
     return next((kind for suffix, kind in _FORMATS.items() if re.search(suffix, name)), CSV)(file)

@@ -82,13 +82,13 @@ class CrossLayerV2(CrossBase):
     def call(self, x0: tf.Tensor, x: tf.Tensor | None = None) -> tf.Tensor:
         x = x0 if x is None else x
         if self.projection_dim is None:
-            return x0 * (tf.matmul(x, self.kernel) + self.bias) + x
-        h = self._experts(tf.matmul(x, self.u))
+            return x0 * (x @ self.kernel + self.bias) + x
+        h = self._experts(x @ self.u)
         if self.num_experts == 1 or self.gate == "constant":
-            return x0 * (tf.matmul(h, self.v) + self.bias * self.num_experts) + x
-        gates = keras.activations.get(self.gate)(tf.matmul(x, self.gate_kernel))
+            return x0 * (h @ self.v + self.bias * self.num_experts) + x
+        gates = keras.activations.get(self.gate)(x @ self.gate_kernel)
         h = h * tf.repeat(gates, self.projection_dim, axis=-1)
-        return x0 * (tf.matmul(h, self.v) + tf.reduce_sum(gates, -1, True) * self.bias) + x
+        return x0 * (h @ self.v + tf.reduce_sum(gates, -1, True) * self.bias) + x
 
     def _experts(self, h: tf.Tensor) -> tf.Tensor:
         if not (g := self.expert_activation):

@@ -11,7 +11,7 @@ from tfctr import _checks, _xla
 from tfctr.features._kinds import MAX_ROWS
 from tfctr.layers._cross_base import Shape
 from tfctr.layers._hash_codebook import HashCodebook, as_keys
-from tfctr.layers._pairs import Pairs
+from tfctr.layers._pairs import ALL, Pairs, Subset
 from tfctr.layers._shrinking import Shrinking
 
 _MAX_DEFAULT_UNITS = 400
@@ -91,8 +91,8 @@ class HCNet(keras.layers.Layer):
         if self.key_fields and len(positions) < len(self.key_fields):
             expected = f"positions below {f} (only a ready model takes names)"
             raise _checks.invalid("key_fields", expected, self.key_fields)
-        self._pairs = Pairs(f, positions or None)
-        self._shrink = Shrinking(self._pairs)
+        self.pairs = Pairs(f, positions or None)
+        self._shrink = Shrinking(self.pairs)
         self._compiled_addresses = _xla.Compiled(self.addresses)
         self.codebook = HashCodebook(
             self.num_codewords,
@@ -114,7 +114,7 @@ class HCNet(keras.layers.Layer):
             self.w2 = matrix("w2", 2 * d, self.attention_units or 2 * d)
             self.w3 = matrix("w3", self.w2.shape[1], width)
         self.w4 = matrix("w4", f * d, self.shrink_units or min(f * d, _MAX_DEFAULT_UNITS))
-        self.w5 = matrix("w5", self.w4.shape[1], 2 * len(self._pairs))
+        self.w5 = matrix("w5", self.w4.shape[1], 2 * len(self.pairs))
         if self.use_bias:
             start = keras.initializers.Constant((f - 1) ** -0.5)
             self.bias = self.add_weight(name="bias", shape=self.w5.shape[1:], initializer=start)
@@ -122,37 +122,43 @@ class HCNet(keras.layers.Layer):
     def call(
         self, keys: tf.Tensor, embeddings: tf.Tensor, training: bool | None = None
     ) -> tf.Tensor:
-        addresses = (self._compiled_addresses if training else self.addresses)(keys)
-        e = self.codebook.lookup(addresses, training)
-        e = tf.reshape(e, [-1, len(self._pairs), self.w1.shape[0]])
-        if self.restore == "attentive":
-            e = e * self._mask(embeddings)
-        return tf.matmul(self._shrink(e, self._weights(embeddings), training), self.w1)
+        e = self.memories(keys, embeddings, training=training)
+        s = self._shrink(e, self._weights(embeddings), training)
+        return tf.reshape(tf.reshape(s, [-1, e.shape[2]]) @ self.w1, [-1, *embeddings.shape[1:]])
 
-    def addresses(self, keys: tf.Tensor) -> tf.Tensor:
+    def memories(
+        self, keys: tf.Tensor, v: tf.Tensor, which: Subset = ALL, training: bool | None = None
+    ) -> tf.Tensor:
+        """The codewords of each pair, joined and masked, but before `W1`: `[batch, P, m · l]`."""
+        addresses = self._compiled_addresses(keys) if training else self.addresses(keys, which)
+        e = self.codebook.lookup(addresses, training)
+        e = tf.reshape(e, [-1, len(self.pairs.left[which]), self.w1.shape[0]])
+        return e * self._mask(v, which) if self.restore == "attentive" else e
+
+    def addresses(self, keys: tf.Tensor, which: Subset = ALL) -> tf.Tensor:
         """The codebook rows of each pair `i < j`, in row-major order: `[batch, P, num_hashes]`."""
-        return self.codebook.addresses(self._pairs.keys(as_keys(keys)))
+        return self.codebook.addresses(self.pairs.keys(as_keys(keys), which))
 
     def attention(self, embeddings: tf.Tensor) -> tf.Tensor:
         """The weights `R` as `[batch, f, f]`, with zeros on the diagonal and for skipped pairs."""
         weights = self._weights(tf.cast(embeddings, self.compute_dtype))
         positions = np.zeros((embeddings.shape[1],) * 2, np.int32)
-        positions[self._pairs.owner, self._pairs.partner] = 1 + np.arange(weights.shape[1])
+        positions[self.pairs.owner, self.pairs.partner] = 1 + np.arange(weights.shape[1])
         return tf.gather(tf.pad(weights, [[0, 0], [1, 0]]), positions, axis=1)
 
-    def _mask(self, v: tf.Tensor) -> tf.Tensor:
+    def shrinking_hidden(self, v: tf.Tensor) -> tf.Tensor:
+        w4 = tf.cast(self.w4, v.dtype)
+        return self.shrink_activation(tf.reshape(v, [-1, w4.shape[0]]) @ w4)
+
+    def _mask(self, v: tf.Tensor, which: Subset) -> tf.Tensor:
         # [v_i, v_j] W2 is a sum of two projections, which need computing once for each field.
-        left, right = (
-            tf.gather(tf.matmul(v, half), side, axis=1)
-            for half, side in zip(
-                tf.split(self.w2, 2), (self._pairs.left, self._pairs.right), strict=True
-            )
-        )
-        return tf.matmul(tf.nn.relu(left + right), self.w3)
+        left, right = (v @ half for half in tf.split(tf.cast(self.w2, v.dtype), 2))
+        hidden = tf.nn.relu(self.pairs.join(left, right, which))
+        mask = tf.reshape(hidden, [-1, hidden.shape[2]]) @ tf.cast(self.w3, v.dtype)
+        return tf.reshape(mask, [-1, hidden.shape[1], mask.shape[1]])
 
     def _weights(self, v: tf.Tensor) -> tf.Tensor:
-        w4, w5 = tf.cast(self.w4, v.dtype), tf.cast(self.w5, v.dtype)
-        r = self.shrink_activation(tf.reshape(v, [-1, w4.shape[0]]) @ w4) @ w5
+        r = self.shrinking_hidden(v) @ tf.cast(self.w5, v.dtype)
         return r + tf.cast(self.bias, v.dtype) if self.use_bias else r
 
     def compute_output_shape(self, keys_shape: Shape, embeddings_shape: Shape) -> Shape:

@@ -36,14 +36,17 @@ class PairTerm(SpecLayer, Table):
         num_weights = _checks.integer("num_weights", num_weights)
         super().__init__(spec, num_weights, 1, initializer=initializer, l2=l2, **kwargs)
         self.num_weights = num_weights
-        self._pairs = Pairs(spec.fields[-1].slots.stop, key_fields=None)
+        self.pairs = Pairs(spec.fields[-1].slots.stop, key_fields=None)
 
     def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
-        x, pairs = inputs["values"], self._pairs
+        return tf.reduce_sum(self.terms(inputs, training), axis=1, keepdims=True)
+
+    def terms(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
+        """`w_ij x_i x_j` for each pair of slots, in row-major order."""
+        x, pairs = tf.cast(inputs["values"], self.compute_dtype), self.pairs
         keys = pairs.keys(tf.cast(self._ids(inputs, training), tf.int64))
         w = self.lookup(_hashing.multi_hash(keys, 1, self.num_weights)[..., 0], training)[..., 0]
-        products = tf.gather(x, pairs.left, axis=1) * tf.gather(x, pairs.right, axis=1)
-        return tf.reduce_sum(w * products, axis=1, keepdims=True)
+        return w * tf.gather(x, pairs.left, axis=1) * tf.gather(x, pairs.right, axis=1)
 
     def compute_output_shape(self, input_shape: dict[str, Shape]) -> Shape:
         return input_shape["ids"][0], 1

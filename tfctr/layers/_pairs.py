@@ -9,6 +9,9 @@ from tfctr import _hashing
 
 MAX_PAIRS = 50_000  # All pairs of 316 fields. A batch of 1,024 rows then needs several gigabytes.
 
+Subset = np.ndarray | slice  # Of the unordered pairs.
+ALL = slice(None)
+
 
 class Pairs:
     """The pairs of `num_fields` fields that contain a key field, or all of them.
@@ -56,7 +59,13 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.left)
 
-    def keys(self, keys: tf.Tensor) -> tf.Tensor:
+    def keys(self, keys: tf.Tensor, which: Subset = ALL) -> tf.Tensor:
         """Maps int64 `[batch, f]` to a key for each pair that ignores its order: `[batch, P]`."""
         mixed = _hashing.mix(keys)
-        return tf.gather(mixed, self.left, axis=1) + tf.gather(mixed, self.right, axis=1)
+        return self.join(mixed, mixed, which)
+
+    def join(self, left: tf.Tensor, right: tf.Tensor, which: Subset = ALL) -> tf.Tensor:
+        """Adds, for each pair, its smaller field's entry of `left` and its other's of `right`."""
+        return tf.gather(left, self.left[which], axis=1) + tf.gather(
+            right, self.right[which], axis=1
+        )

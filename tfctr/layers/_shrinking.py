@@ -2,7 +2,8 @@
 
 The cost is memory traffic. Written as one product, a batch of 1,024 rows of 39 fields passes
 several times through tensors of 120 MB. Here the short sums are unrolled, which XLA fuses into one
-pass, and the gradients are written out, because the derived ones would not fuse.
+pass, and the gradients are written out, because the derived ones would not fuse. An export
+has no XLA to fuse them, and takes one sparse product instead.
 """
 
 import functools
@@ -13,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr import _xla
+from tfctr.layers import _exporting
 from tfctr.layers._pairs import Pairs
 
 
@@ -20,18 +22,40 @@ class Shrinking:
     """Sums `vectors [batch, P, k]` by `weights [batch, 2P]`, into `[batch, f, k]`."""
 
     def __init__(self, pairs: Pairs) -> None:
+        self._pairs = pairs
         self._sums = functools.partial(_sums, pairs)
         self._compiled_sums = _xla.Compiled(self._sums)
         self._gradients = _xla.Compiled(functools.partial(_gradients, pairs))
 
     def __call__(self, vectors: tf.Tensor, weights: tf.Tensor, training: bool | None) -> tf.Tensor:
-        return (tf.custom_gradient(self._with_gradients) if training else self._sums)(
-            vectors, weights
-        )
+        if training:
+            return tf.custom_gradient(self._with_gradients)(vectors, weights)
+        if _exporting.current().without_xla:
+            pairs = self._pairs
+            return sparse_sums(
+                vectors, weights, pairs.owner, pairs.unordered, len(pairs.field_order)
+            )
+        return self._sums(vectors, weights)
 
     def _with_gradients(self, vectors: tf.Tensor, weights: tf.Tensor) -> tuple[Any, Any]:
         sums = self._compiled_sums(vectors, weights)
         return sums, lambda upstream: self._gradients(vectors, weights, upstream)
+
+
+def sparse_sums(
+    vectors: tf.Tensor, weights: tf.Tensor, owners: np.ndarray, positions: np.ndarray, fields: int
+) -> tf.Tensor:
+    """Adds `weights[:, q] · vectors[:, positions[q]]` to field `owners[q]`, for every `q`."""
+    rows, (count, width) = tf.shape(weights)[0], vectors.shape[1:]
+    within = np.stack([owners, positions], axis=1).astype(np.int32).ravel()
+    strides = np.tile(np.array([fields, count], np.int32), len(owners))
+    sums = tf.raw_ops.SparseTensorDenseMatMul(
+        a_indices=tf.reshape(tf.range(rows)[:, None] * strides + within, [-1, 2]),
+        a_values=tf.reshape(weights, [-1]),
+        a_shape=tf.cast(rows, tf.int64) * np.array([fields, count]),
+        b=tf.reshape(vectors, [-1, width]),
+    )
+    return tf.reshape(sums, [-1, fields, width])
 
 
 def _sums(pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,6 @@
 """What the layers that take a spec's batches share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import keras
@@ -41,13 +41,16 @@ class SpecLayer(keras.layers.Layer):
         ids = inputs["ids"]
         if not training:
             return ids
-        place = tf.cast(tf.range(tf.shape(ids)[0]), tf.int64)
+        rows = tf.shape(ids)[0]
+        replica = tf.distribute.get_replica_context()
+        first = replica.replica_id_in_sync_group * rows if replica else 0
+        place = tf.cast(first + tf.range(rows), tf.int64)
         seeds = _hashing.mix(tf.reduce_sum(inputs["keys"], axis=1) + place)
         slots = seeds[:, None] + tf.range(ids.shape[1], dtype=tf.int64)
         draws = _hashing.multi_hash(slots, 1, _STAND_IN_ODDS)[..., 0]
         starved = [self._starved(field) for field in self.spec.fields for _ in field.slots]
-        for draw, rows in enumerate(zip(*starved, strict=True)):
-            ids = tf.where((draws == draw) & [row >= 0 for row in rows], rows, ids)
+        for draw, stand_ins in enumerate(zip(*starved, strict=True)):
+            ids = tf.where((draws == draw) & [row >= 0 for row in stand_ins], stand_ins, ids)
         return ids
 
     def _starved(self, field: Field) -> tuple[int, int]:
@@ -73,7 +76,7 @@ def checked_spec(spec: FeatureSpec) -> FeatureSpec:
 
 
 def find_spec(model: keras.Model) -> FeatureSpec:
-    for layer in _layers(model, set()):
+    for layer in all_layers(model):
         if isinstance(layer, SpecLayer):
             return layer.spec
     raise ValueError(
@@ -81,11 +84,17 @@ def find_spec(model: keras.Model) -> FeatureSpec:
     )
 
 
-def _layers(layer: keras.layers.Layer, seen: set[int]) -> Iterator[keras.layers.Layer]:
-    """A layer and those inside it. Keras lists them for models only."""
-    seen.add(id(layer))
-    yield layer
-    for value in vars(layer).values():
-        for item in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(item, keras.layers.Layer) and id(item) not in seen:
-                yield from _layers(item, seen)
+def all_layers(model: keras.layers.Layer) -> list[keras.layers.Layer]:
+    """A layer and those inside it, in a fixed order. Keras lists them for models only."""
+    found: dict[int, keras.layers.Layer] = {}
+
+    def visit(value: Any) -> None:
+        if isinstance(value, keras.layers.Layer) and id(value) not in found:
+            found[id(value)] = value
+            visit([*getattr(value, "layers", ()), *vars(value).values()])
+        elif isinstance(value, list | tuple):
+            for item in value:
+                visit(item)
+
+    visit(model)
+    return list(found.values())

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfctr import _checks
 from tfctr.features._kinds import MAX_ROWS
+from tfctr.layers import _exporting
 
 # Up to this many numbers, updating a whole table costs about as little as updating a batch's rows.
 SMALL_TABLE = 1 << 21
@@ -38,6 +39,7 @@ class Table(keras.layers.Layer):
         )
         if self.l2 and not self.is_small:
             count = {"initializer": "zeros", "dtype": "int64", "trainable": False}
+            count["aggregation"] = "sum"
             self.lookups = self.add_weight(name="lookups", shape=self._shape[:1], **count)
             self.steps = self.add_weight(name="steps", shape=(), **count)
 
@@ -47,7 +49,8 @@ class Table(keras.layers.Layer):
 
     def lookup(self, ids: tf.Tensor, training: bool | None) -> tf.Tensor:
         """Returns the rows at `ids`, whose gradient is sparse, and adds the penalty."""
-        rows = tf.gather(self.table.value, ids)
+        reader = _exporting.current().readers.get(id(self))
+        rows = reader(ids) if reader else tf.gather(self.table.value, ids)
         if training and self.l2 and self.trainable:
             if self.is_small:
                 self.add_loss(self.l2 * tf.reduce_sum(tf.square(self.table.value)))
@@ -57,7 +60,8 @@ class Table(keras.layers.Layer):
 
     def _penalize_rows(self, ids: tf.Tensor, rows: tf.Tensor) -> None:
         flat = tf.reshape(ids, [-1])
-        self.steps.assign_add(1)
+        # Each replica counts a step, which makes up for Keras dividing penalties among them.
+        self.steps.value.assign_add(tf.ones((), tf.int64))
         self.lookups.value.scatter_add(tf.IndexedSlices(tf.ones_like(flat, tf.int64), flat))
         lookups = tf.cast(tf.gather(self.lookups.value, ids), rows.dtype)
         shares = tf.cast(self.steps.value, rows.dtype) / lookups

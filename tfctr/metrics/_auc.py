@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfctr.metrics._sums import columns
+
 _BINS = 16_384
 _MAX_LOGIT = 17.0  # Past this, a float32 probability is 1.
 
@@ -28,10 +30,8 @@ class AUC(keras.metrics.Metric):
         self.histogram = self.add_variable((_BINS, 2), "zeros", dtype="float64", name="histogram")
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        y, p = (tf.reshape(tf.cast(x, tf.float64), [-1]) for x in (y_true, y_pred))
-        counts = tf.stack([1 - y, y], axis=1)
-        if sample_weight is not None:
-            counts *= tf.reshape(tf.cast(sample_weight, tf.float64), [-1, 1])
+        y, p, weights = columns(y_true, y_pred, sample_weight)
+        counts = tf.stack([1 - y, y], axis=1) * weights[:, None]
         position = (tf.math.log(p) - tf.math.log1p(-p) + _MAX_LOGIT) / (2 * _MAX_LOGIT)
         bins = tf.cast(tf.clip_by_value(position * _BINS, 0, _BINS - 1), tf.int32)
         self.histogram.assign_add(tf.math.unsorted_segment_sum(counts, bins, _BINS))

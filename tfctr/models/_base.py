@@ -11,13 +11,13 @@ from tfctr.features._spec import FeatureSpec
 from tfctr.metrics import AUC
 from tfctr.models._options import Options, arguments_from_config
 from tfctr.models._output import Output
-from tfctr.models._rare_sizes import BySize
 from tfctr.optimizers import LazyAdam
+from tfctr.training._model import Model
 
 Inputs = dict[str, keras.KerasTensor]
 
 
-class ReadyModel(keras.Model):
+class ReadyModel(Model):
     """A functional model on a spec's inputs, compiled for the fast path.
 
     A subclass lists its keywords in its constructor, hands `locals()` to this one, and builds the
@@ -32,7 +32,7 @@ class ReadyModel(keras.Model):
         options = Options(kind, arguments)
         inputs = options.spec.inputs()
         outputs = _output(options)(self._terms(inputs, options))
-        super().__init__(inputs=inputs, outputs=outputs, **arguments["kwargs"])
+        super().__init__(inputs, outputs, **arguments["kwargs"])
         self.options = options
         self.compile()
 
@@ -68,47 +68,6 @@ class ReadyModel(keras.Model):
         optimizer = optimizer or LazyAdam(self.options.learning_rate)
         loss = loss or ("binary_crossentropy" if binary else "mean_squared_error")
         super().compile(optimizer, loss, *args, **kwargs)
-
-    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        """As in Keras, without its warning that a dataset cannot be shuffled."""
-        if isinstance(x, tf.data.Dataset):
-            kwargs.setdefault("shuffle", False)
-        return super().fit(x, *args, **kwargs)
-
-    def make_train_function(self, force: bool = False) -> None:
-        self._make_step("train_function", force)
-
-    def make_test_function(self, force: bool = False) -> None:
-        self._make_step("test_function", force)
-
-    def make_predict_function(self, force: bool = False) -> None:
-        self._make_step("predict_function", force)
-
-    def _make_step(self, name: str, force: bool) -> None:
-        if getattr(self, name) is not None and not force:
-            return
-        make = getattr(super(), f"make_{name}")
-        make(force=True)
-        if self.jit_compile and self.steps_per_execution == 1 and not self.run_eagerly:
-            compiled, self.run_eagerly = getattr(self, name), True
-            make(force=True)
-            self.run_eagerly = False
-            setattr(self, name, BySize(compiled, eager=getattr(self, name)))
-
-    def compute_loss(
-        self,
-        x: Any = None,
-        y: Any = None,
-        y_pred: Any = None,
-        sample_weight: Any = None,
-        training: bool = True,
-    ) -> tf.Tensor:
-        if y is None:
-            raise ValueError(
-                f"These batches have no labels. The spec's label is {self.spec.label!r}; it must "
-                "name a column of the source given to spec.dataset()."
-            )
-        return super().compute_loss(x, y, y_pred, sample_weight, training)
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))

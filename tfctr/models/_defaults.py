@@ -67,6 +67,11 @@ def _hcnet(model: str, options: "Options") -> HCNet | None:
     if model != "MemoNet":
         return None
     rows, pairs = options.spec.num_rows, _num_pairs(options)
+    if not pairs:
+        raise ValueError(
+            f"MemoNet needs at least two fields, and the spec has {options.spec.field_names}. For "
+            "a libFM file, name its fields: tfctr.io.LibFM(path, fields=[...])."
+        )
     l2 = _penalty(options, sparse=12 * pairs, otherwise=4 * pairs)
     if rows > _LARGE_LOG:
         return HCNet(2**20, 8, l2=l2)

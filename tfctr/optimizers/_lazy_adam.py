@@ -1,6 +1,6 @@
 """Adam that leaves untouched rows alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import keras
@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfctr import _checks
 from tfctr.optimizers import _rows
+from tfctr.optimizers._exchange import Exchange
 
 
 @keras.saving.register_keras_serializable("tfctr")
@@ -50,7 +51,7 @@ class LazyAdam(keras.optimizers.Optimizer):
         super().build(variables)
         self._momentums = [self.add_variable_from_reference(v, "momentum") for v in variables]
         self._velocities = [self.add_variable_from_reference(v, "velocity") for v in variables]
-        self._row_updates: list[_rows.RowUpdate | None] = [None] * len(variables)
+        self._helpers = _Helpers()
 
     def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
@@ -64,8 +65,7 @@ class LazyAdam(keras.optimizers.Optimizer):
             rate *= tf.sqrt(1 - beta_2**step) / (1 - beta_1**step)
             settings = _rows.Settings(rate, beta_1, beta_2, epsilon)
             values = tf.cast(gradient.values, variable.dtype)
-            update = self._row_updates[index] or _rows.RowUpdate(variable, m, v)
-            self._row_updates[index] = update
+            update = self._helpers.get((index, variable.device), _rows.RowUpdate, variable, m, v)
             update.apply(gradient.indices, values, settings)
             return
         tf.raw_ops.ResourceApplyAdam(
@@ -81,6 +81,19 @@ class LazyAdam(keras.optimizers.Optimizer):
             grad=tf.cast(gradient, variable.dtype),
         )
 
+    def _all_reduce_sum_gradients(self, pairs: Sequence[tuple[Any, tf.Variable]]) -> list[Any]:
+        """Sends each row of a sparse gradient once, where Keras would send every lookup."""
+        replica = tf.distribute.get_replica_context()
+        if replica is None or replica.num_replicas_in_sync == 1:
+            return list(pairs)
+        dense = [(None if isinstance(g, tf.IndexedSlices) else g, v) for g, v in pairs]
+        summed = super()._all_reduce_sum_gradients(dense)
+        for i, (gradient, variable) in enumerate(pairs):
+            if isinstance(gradient, tf.IndexedSlices):
+                exchange = self._helpers.get(tuple(variable.shape), Exchange, variable.shape)
+                summed[i] = exchange(gradient), variable
+        return summed
+
     def _clip_gradients(self, grads: Sequence[Any]) -> list[Any]:
         """Clips sparse gradients by their summed rows, where Keras would make them dense."""
         if not (self.clipnorm or self.global_clipnorm or self.clipvalue):
@@ -95,3 +108,15 @@ class LazyAdam(keras.optimizers.Optimizer):
     def get_config(self) -> dict[str, Any]:
         options = {"beta_1": self.beta_1, "beta_2": self.beta_2, "epsilon": self.epsilon}
         return {**super().get_config(), **options}
+
+
+class _Helpers:
+    """Holds compiled functions, made on first use, where Keras does not look for state to save."""
+
+    def __init__(self) -> None:
+        self._made: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, make: Callable[..., Any], *args: Any) -> Any:
+        if key not in self._made:
+            self._made[key] = make(*args)
+        return self._made[key]

@@ -36,7 +36,7 @@ class RowUpdate:
         )
 
     def _whole_table(self, indices: tf.Tensor, values: tf.Tensor, settings: Settings) -> None:
-        updated = _step(self._state, _sum_rows(values, indices, self._rows), settings)
+        updated = _step(self._state, sum_rows(values, indices, self._rows), settings)
         for variable, value in zip(self._state, updated, strict=True):
             variable.assign(value)
 
@@ -46,7 +46,7 @@ class RowUpdate:
         count = tf.size(indices)
         self._scratch.scatter_update(tf.IndexedSlices(tf.cast(tf.range(count), tf.uint32), indices))
         leaders = tf.cast(tf.gather(self._scratch, indices), tf.int32)
-        gradient = tf.gather(_sum_rows(values, leaders, count), leaders)
+        gradient = tf.gather(sum_rows(values, leaders, count), leaders)
         updated = _step([tf.gather(x, indices) for x in self._state], gradient, settings)
         for variable, value in zip(self._state, updated, strict=True):
             variable.scatter_update(tf.IndexedSlices(value, indices))
@@ -57,7 +57,7 @@ def merge(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
     order = tf.argsort(gradient.indices)
     indices = tf.gather(gradient.indices, order)
     leaders = tf.searchsorted(indices, indices)
-    values = _sum_rows(tf.gather(gradient.values, order), leaders, tf.size(indices))
+    values = sum_rows(tf.gather(gradient.values, order), leaders, tf.size(indices))
     return tf.IndexedSlices(values, indices, gradient.dense_shape)
 
 
@@ -69,7 +69,7 @@ def _step(state: Sequence[tf.Tensor], gradient: tf.Tensor, settings: Settings) -
     return [tf.where(moves, w - rate * m / (tf.sqrt(v) + epsilon), w), m, v]
 
 
-def _sum_rows(values: tf.Tensor, indices: tf.Tensor, rows: int | tf.Tensor) -> tf.Tensor:
+def sum_rows(values: tf.Tensor, indices: tf.Tensor, rows: int | tf.Tensor) -> tf.Tensor:
     if len(values.shape) != 2:
         return tf.math.unsorted_segment_sum(values, indices, rows)
     # XLA adds a row in one instruction if its width is a power of two: three times as fast.

@@ -1,5 +1,7 @@
-"""Scoring with an export. `tfctr.export` writes one."""
+"""Scoring with an export, in process or on a server. `tfctr.export` writes one."""
 
+from tfctr.serving._client import Client
 from tfctr.serving._load import Scorer, load
+from tfctr.serving._transports import ServingError
 
-__all__ = ["Scorer", "load"]
+__all__ = ["Client", "Scorer", "ServingError", "load"]

@@ -2,35 +2,55 @@
 
 import os
 import pathlib
+from collections.abc import Sequence
+from typing import get_args
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfctr import _checks
-from tfctr.features._kinds import Feature, TextFeature, Vector
+from tfctr._meaning import meaning_of
 from tfctr.features._spec import FeatureSpec
-from tfctr.layers._spec_layer import checked_spec, find_spec
-from tfctr.models._base import ReadyModel
-from tfctr.serving import _names, _versions
+from tfctr.layers._spec_layer import all_layers, checked_spec, find_spec
+from tfctr.serving import _names, _requests, _server_files, _versions
+from tfctr.serving._load import SPEC_FILE, Scorer
+from tfctr.serving._quantize import TableType
+from tfctr.serving._signatures import Settings, Signatures
 
-SPEC_FILE = "assets.extra/tfctr_features.json"
+_PROBES = 16
+_TOLERANCES = {"float32": 1e-4, "float16": 0.01, "int8": 0.1}
+_MAX_XLA_SIZES = 32
 
 
 def export(
-    model: keras.Model, path: str | os.PathLike[str], *, spec: FeatureSpec | None = None
+    model: keras.Model,
+    path: str | os.PathLike[str],
+    *,
+    spec: FeatureSpec | None = None,
+    candidates: Sequence[str] = (),
+    table_dtype: TableType = "float32",
+    xla_batch_sizes: Sequence[int] = (),
 ) -> str:
     """Writes a model, with its encoder, as the next version for TensorFlow Serving.
 
     The signature `serving_default` takes one raw tensor for each feature, under its column's name:
-    `[batch]` strings for categories and lists, `[batch]` float32 for numbers, `[batch, size]` for
-    vectors, with `""` and NaN for missing. It returns `probability` `[batch]`, or `prediction` for
-    regression.
+    `[batch]` strings for categories, lists and timestamps, `[batch]` float32 for numbers and
+    `[batch, size]` for vectors, with `""` and NaN for missing. It returns `probability` `[batch]`,
+    or `prediction` for regression. `examples`, `classify` and `regress` take `tf.train.Example`s.
+
+    The version gets its number only once it is whole and has scored as the model does.
 
     Args:
         model: A ready model, or any Keras model from `spec.inputs()` to one number for each row.
             If its loss takes logits, the export adds the sigmoid.
         path: The base folder, which the server is pointed at. No version in it is ever changed.
         spec: Needed only if none of the model's layers holds one.
+        candidates: Adds the signature `rank`, where these columns are `[batch, n]`, the others are
+            the context, and the scores are `[batch, n]`.
+        table_dtype: Stores the embeddings and the codebook as `"float16"` or `"int8"`.
+        xla_batch_sizes: Compiles the network with XLA, and pads requests to these sizes. The server
+            then needs `--xla_cpu_compilation_enabled=true` or `--xla_gpu_compilation_enabled=true`.
 
     Returns:
         The folder of the new version, such as `models/clicks/1`.
@@ -43,41 +63,61 @@ def export(
     if (base / "saved_model.pb").exists():
         raise _checks.invalid("path", "the folder that holds the versions, not one of them", path)
     spec = find_spec(model) if spec is None else checked_spec(spec)
-    module = _traced(model, spec)
+    settings = _settings(spec, candidates, table_dtype, xla_batch_sizes)
+    signatures = Signatures(model, spec, settings)
 
     def write(folder: pathlib.Path) -> None:
-        tf.saved_model.save(module, str(folder), signatures={"serving_default": module.score})
-        _names.restore(folder, spec.field_names)
-        (folder / SPEC_FILE).parent.mkdir(exist_ok=True)
+        functions = {name: signature.function for name, signature in signatures.by_name.items()}
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        try:
+            tf.saved_model.save(signatures.root, str(folder), functions, options)
+            (folder / SPEC_FILE).parent.mkdir(exist_ok=True)
+            _server_files.write(folder, spec.features, signatures.by_name, settings)
+        except tf.errors.OpError as error:
+            raise OSError(f"Cannot write to {base}: {error.message}") from None
+        _names.declare(folder, signatures.by_name)
         FeatureSpec(spec.features, spec.label).save(folder / SPEC_FILE)
+        _check(Scorer(folder), model, spec, settings)
 
     return str(_versions.publish(base, write))
 
 
-def _traced(model: keras.Model, spec: FeatureSpec) -> tf.Module:
-    from_logits = getattr(getattr(model, "loss", None), "from_logits", False)
-    if isinstance(model, ReadyModel):
-        binary, from_logits = model.options.task == "binary", False
-    else:
-        binary = spec.label_statistics is None or spec.label_statistics.binary
-
-    def score(*columns: tf.Tensor) -> dict[str, tf.Tensor]:
-        batch = spec.encode(dict(zip(spec.field_names, columns, strict=True)))
-        y = model(batch, training=False)
-        if not tf.is_tensor(y) or y.shape[1:] not in ([], [1]):
-            raise _checks.invalid("model", "one with a single output of shape [batch, 1]", y)
-        y = tf.reshape(tf.cast(y, tf.float32), [-1])
-        return {"probability" if binary else "prediction": tf.sigmoid(y) if from_logits else y}
-
-    signature = list(map(_raw_tensor, spec.features, _names.aliases(spec.field_names)))
-    module = tf.Module()
-    module.score = tf.function(score, input_signature=signature, autograph=False)
-    # Tracking the model would save its optimizer too, and hide its variables from the C++ loader.
-    module.weights = list(module.score.get_concrete_function().variables)
-    module.encoder = spec.encoder
-    return module
+def _settings(
+    spec: FeatureSpec, candidates: Sequence[str], table_dtype: TableType, sizes: Sequence[int]
+) -> Settings:
+    names = [candidates] if isinstance(candidates, str) else list(candidates)
+    if not set(names) < set(spec.columns):
+        raise _checks.invalid("candidates", f"some, but not all, of {spec.columns}", candidates)
+    if not np.iterable(sizes) or len(sizes) > _MAX_XLA_SIZES:
+        raise _checks.invalid("xla_batch_sizes", "a few sizes, such as [1, 32, 512]", sizes)
+    return Settings(
+        names,
+        _checks.choice("table_dtype", table_dtype, get_args(TableType)),
+        sorted({_checks.integer("xla_batch_sizes", size, maximum=65_536) for size in sizes}),
+    )
 
 
-def _raw_tensor(feature: Feature, name: str) -> tf.TensorSpec:
-    shape = [None, feature.size] if isinstance(feature, Vector) else [None]
-    return tf.TensorSpec(shape, tf.string if isinstance(feature, TextFeature) else tf.float32, name)
+def _check(scorer: Scorer, model: keras.Model, spec: FeatureSpec, settings: Settings) -> None:
+    """Compares what was written with the model, through each way of reading a request."""
+    meaning, rows = meaning_of(model, spec), _requests.probes(spec, _PROBES)
+    cases = {
+        "serving_default": (rows, rows),
+        "examples": ({"examples": _requests.as_examples(rows)}, rows),
+    }
+    if candidates := settings.candidates:
+        tiled = {k: x if k in candidates else x[[0] * _PROBES] for k, x in rows.items()}
+        cases["rank"] = _requests.as_ranking(rows, candidates), tiled
+
+    rough = any(layer.compute_dtype.endswith("16") for layer in all_layers(model))
+    tolerance = max(_TOLERANCES[settings.table_dtype], 0.05 * rough)
+    for signature, (request, columns) in cases.items():
+        batch = spec.encode({name: tf.constant(x) for name, x in columns.items()})
+        expected = meaning.scores(model(batch, training=False)).numpy()
+        if not np.isfinite(expected).all():
+            raise ValueError("The model scores NaN or infinity, so nothing was exported.")
+        error = np.abs(scorer.run(signature, request)[meaning.name].ravel() - expected).max()
+        if not error <= tolerance * max(np.abs(expected).max(), 1):
+            raise ValueError(
+                f"The signature {signature!r} differs from the model by {error:.3g}, so nothing "
+                "was exported. Does a layer draw random numbers, or mix the rows of a batch?"
+            )

@@ -2,28 +2,30 @@
 
 import os
 import pathlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfctr.features import _columns, _text
-from tfctr.features._kinds import Feature, TextFeature
+from tfctr.features._kinds import Feature
 from tfctr.features._spec import FeatureSpec
-from tfctr.io._open import SourceLike, open_source
-from tfctr.io._source import Block
-from tfctr.serving import _versions
-from tfctr.serving._export import SPEC_FILE
+from tfctr.serving import _names, _versions
+from tfctr.serving._predictor import Columns, Predictor
 
-_BATCH_ROWS = 1024
+SPEC_FILE = "assets.extra/tfctr_features.json"
 
 
 def load(path: str | os.PathLike[str]) -> "Scorer":
-    """Loads an export, to score raw rows as the server would.
+    """Loads an export, to score raw rows on the CPU as the server would.
 
     Args:
         path: One version, or the base folder, of which the highest version is taken.
     """
+    return Scorer(find_version(path))
+
+
+def find_version(path: str | os.PathLike[str]) -> pathlib.Path:
     folder = pathlib.Path(path).expanduser()
     if not folder.is_dir():
         raise FileNotFoundError(f"No such folder: {path}")
@@ -31,45 +33,46 @@ def load(path: str | os.PathLike[str]) -> "Scorer":
         folder = _versions.latest(folder) or folder
     if not (folder / SPEC_FILE).exists():
         raise FileNotFoundError(f"{folder} holds no export of tfctr: {SPEC_FILE} is not there.")
-    return Scorer(folder)
+    return folder
 
 
-class Scorer:
+def public_signatures(meta_graph: Any) -> dict[str, Any]:
+    return {k: v for k, v in sorted(meta_graph.signature_def.items()) if not k.startswith("__")}
+
+
+class Scorer(Predictor):
     """Scores raw rows with a SavedModel. `tfctr.serving.load` makes one.
 
     Attributes:
         path: The folder of the version.
-        features: The columns that it takes.
-        output: `"probability"` or `"prediction"`.
     """
 
     def __init__(self, folder: pathlib.Path) -> None:
-        spec = FeatureSpec.load(folder / SPEC_FILE)
-        self._label = spec.label
-        self._module = tf.saved_model.load(str(folder))
         self.path = str(folder)
-        self.features = spec.features
-        (self.output,) = self._module.signatures["serving_default"].structured_outputs
+        self._spec = FeatureSpec.load(folder / SPEC_FILE)
+        self._label = self._spec.label
 
-    def predict(self, source: SourceLike) -> np.ndarray:
-        """Returns one float32 score for each row of a source, in order."""
-        return np.concatenate([scores for _, scores in self.stream(source)])
+        # A session on the graph, as in the server, needs none of the functions rebuilt in Python.
+        saved = _names.read_saved_model(folder).meta_graphs[0]
+        self._signatures = public_signatures(saved)
+        with tf.Graph().as_default():
+            tf.graph_util.import_graph_def(saved.graph_def, name="")
+            self._session = tf.compat.v1.Session(config=_ON_CPU)
+        variables = {saved.saver_def.filename_tensor_name: str(folder / "variables" / "variables")}
+        self._session.run(saved.saver_def.restore_op_name, variables)
 
-    def stream(
-        self, source: SourceLike, keep: Sequence[str] = ()
-    ) -> Iterator[tuple[Block, np.ndarray]]:
-        """Yields blocks of rows, whose `table` also has the columns `keep`, with their scores."""
-        names = [*(feature.name for feature in self.features), *keep]
-        for block in _columns.read_rows(open_source(source), names, self._label):
-            columns = [_raw(block, feature) for feature in self.features]
-            scores = [
-                self._module.score(*(x[start : start + _BATCH_ROWS] for x in columns))[self.output]
-                for start in range(0, len(block), _BATCH_ROWS)
-            ]
-            yield block, np.concatenate(scores)
+    @property
+    def features(self) -> Sequence[Feature]:
+        return self._spec.features
+
+    @property
+    def signatures(self) -> Mapping[str, Any]:
+        return self._signatures
+
+    def run(self, signature: str, inputs: Mapping[str, np.ndarray]) -> Columns:
+        saved = self._signatures[signature]
+        fetches = {name: tensor.name for name, tensor in saved.outputs.items()}
+        return self._session.run(fetches, {t.name: inputs[k] for k, t in saved.inputs.items()})
 
 
-def _raw(block: Block, feature: Feature) -> tf.Tensor | np.ndarray:
-    if isinstance(feature, TextFeature):
-        return _text.to_tensor(_columns.read_text(block, feature))
-    return _columns.read_floats(block, feature)
+_ON_CPU = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, allow_soft_placement=True)

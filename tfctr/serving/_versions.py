@@ -23,6 +23,7 @@ def publish(base: pathlib.Path, write: Callable[[pathlib.Path], None]) -> pathli
     draft.mkdir(parents=True)
     try:
         write(draft)
+        _flush(draft)
         newest = latest(base)
         for number in itertools.count(int(newest.name) + 1 if newest else 1):
             target = base / str(number)
@@ -35,3 +36,11 @@ def publish(base: pathlib.Path, write: Callable[[pathlib.Path], None]) -> pathli
         return target
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _flush(folder: pathlib.Path) -> None:
+    """Without this, a power cut could keep the rename and lose the contents."""
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())

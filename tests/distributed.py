@@ -1,0 +1,121 @@
+"""The programs that `test_distribute.py` runs in processes of their own."""
+
+import json
+import os
+import pathlib
+import signal
+import sys
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import tfctr
+from tests.helpers import every_kind
+from tfctr.io import _source
+from tfctr.layers import HCNet, _table
+
+
+def mirrored(folder):
+    """Prints, for each model, how far two replicas end from one device, and how far they moved."""
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    _table.SMALL_TABLE = 0  # So that every table has a sparse gradient.
+    log, features = every_kind(64 * 3)
+    spec = tfctr.FeatureSpec([*features, tfctr.Categorical("id", hash_buckets=50_000)], "click")
+    log["id"] = log["ip"]
+    batches, results = spec.adapt(log).dataset(log, 64), {}
+    for name in tfctr.models.__all__:
+        deep = {"hidden_units": [4], "embedding_dim": 2, "batch_norm": False}
+        options = {} if name in ("Linear", "Poly2", "FM") else deep
+        options = {**options, "hcnet": HCNet(50, l2=0.01)} if name == "MemoNet" else options
+        alone = getattr(tfctr.models, name)(spec, **options)
+        alone.compile(run_eagerly=True)
+        with strategy.scope():
+            model = getattr(tfctr.models, name)(spec, **options)
+        model.set_weights(start := alone.get_weights())
+        losses = [m.fit(batches, verbose=0).history["loss"][0] for m in (alone, model)]
+        a, b = ([w.numpy() for w in m.trainable_weights] for m in (alone, model))
+        start = [x for x, w in zip(start, alone.weights, strict=True) if w.trainable]
+        results[name] = _distance(a, b), _distance(a, start), *losses
+
+    with strategy.scope():  # The last batch has one row, and two replicas to normalise it.
+        model = tfctr.models.DNN(spec, hidden_units=[4], batch_norm=True)
+    model.fit(spec.dataset(log, 191), verbose=0)
+    served = tfctr.serving.load(tfctr.export(model, folder)).predict(log)
+    np.testing.assert_allclose(served, model.predict(batches, verbose=0)[:, 0], atol=1e-5)
+    return results
+
+
+def train(folder, pattern, die_at, own_model=False):
+    """Trains as a worker or alone, with backups, and is killed at a step if one is given."""
+    several = "TF_CONFIG" in os.environ
+    strategy = (
+        tf.distribute.MultiWorkerMirroredStrategy() if several else tf.distribute.get_strategy()
+    )
+    _table.SMALL_TABLE = 0
+    source, valid = (os.path.join(folder, name) for name in (pattern, "valid.csv"))
+    spec = tfctr.FeatureSpec.infer(source, "click", weight="w")
+
+    read, blocks = [], _source.TableSource._blocks
+    _source.TableSource._blocks = lambda self, columns: (
+        read.append(self.name),
+        blocks(self, columns),
+    )[1]
+    with strategy.scope():
+        model = _own_model(spec) if own_model else tfctr.models.FM(spec, learning_rate=0.01)
+        model.compile(
+            model.optimizer,
+            "binary_crossentropy",
+            weighted_metrics=[tfctr.metrics.AUC(), Weights()],
+        )
+
+    starts = []
+
+    def watch(*_):
+        starts.append(int(model.optimizer.iterations.numpy()))
+        if starts[-1] == die_at:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    backup = keras.callbacks.BackupAndRestore(
+        os.path.join(folder, "backup"), 10, double_checkpoint=True
+    )
+    history = model.fit(
+        spec.dataset(source, 512, shuffle=True),
+        validation_data=spec.dataset(valid),
+        epochs=3,
+        callbacks=[backup, keras.callbacks.LambdaCallback(on_train_batch_begin=watch)],
+        verbose=0,
+    ).history
+    return {
+        "history": history,
+        "first step": starts[0],
+        "read": sorted({pathlib.Path(name).name for name in read} - {"valid.csv"}),
+        "spec": spec.marker,
+        "weights": [float(np.abs(w.numpy()).sum()) for w in model.weights],
+        "auc": tfctr.evaluate(model, valid).auc,
+    }
+
+
+class Weights(keras.metrics.Sum):
+    """Each row has its own weight, so their sum shows that every row came once."""
+
+    def update_state(self, y_true, y_pred, sample_weight=None):
+        super().update_state(tf.round((sample_weight - 1) * 2**14) % 251)
+
+
+def _own_model(spec):
+    inputs = spec.inputs()
+    pairs = tfctr.layers.FMInteraction()(tfctr.layers.FieldEmbedding(spec, 16, l2=1e-3)(inputs))
+    model = tfctr.Model(inputs, keras.layers.Dense(1, "sigmoid", kernel_initializer="ones")(pairs))
+    model.compile(tfctr.optimizers.LazyAdam(0.01))
+    return model
+
+
+def _distance(first, second):
+    return max(float(np.abs(a - b).max()) for a, b in zip(first, second, strict=True))
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*json.loads(sys.argv[2]))))

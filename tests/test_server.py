@@ -1,0 +1,164 @@
+"""From an export to a client. Against the real server or its image if either is here, and
+otherwise against `stand_in.py`."""
+
+import contextlib
+import json
+import shlex
+import shutil
+import socket
+import subprocess
+import time
+import uuid
+
+import numpy as np
+import pandas as pd
+import pytest
+import requests
+
+import tfctr
+from tests.helpers import free_ports, randomize
+from tfctr._cli import main
+from tfctr.serving import Client, ServingError
+
+stand_in = pytest.importorskip("tests.stand_in", reason="needs tfctr[grpc]", exc_type=ImportError)
+
+IMAGE = "tensorflow/serving"
+ROWS = pd.DataFrame(
+    {
+        "User's Id": pd.array([2**62, 2**62 + 1, None, 7] * 600, "Int64"),
+        "price": [0.5, np.nan, np.inf, 3] * 600,
+        "tags": [["a", "größe"], [], None, ["a"]] * 600,
+        "item": ["secret-item", "b", "c"] * 800,
+        "vector": [[0.5, 1.0], [np.nan, 2.0]] * 1200,
+        "y": [0, 1] * 1200,
+    }
+)
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    features = [tfctr.Categorical("User's Id"), tfctr.Numeric("price"), tfctr.MultiValued("tags")]
+    spec = tfctr.FeatureSpec([*features, tfctr.Categorical("item"), tfctr.Vector("vector", 2)], "y")
+    model = tfctr.models.FM(spec.adapt(ROWS), embedding_dim=3)
+    randomize(model)
+    base = tmp_path_factory.mktemp("my models") / "clicks"
+    tfctr.export(model, base, candidates=["item", "vector"])
+    return base, tfctr.serving.load(base).predict(ROWS)
+
+
+def has_image():
+    inspect = ["docker", "image", "inspect", IMAGE]
+    return shutil.which("docker") and subprocess.run(inspect, capture_output=True).returncode == 0
+
+
+@contextlib.contextmanager
+def real_server(base):
+    rest, rpc = free_ports(2)
+    name = f"tfctr-test-{uuid.uuid4().hex}"
+    if binary := shutil.which("tensorflow_model_server"):
+        command = [binary, f"--rest_api_port={rest}", f"--port={rpc}", f"--model_base_path={base}"]
+        command += ["--model_name=clicks"]
+    else:
+        command = ["docker", "run", "--rm", f"--name={name}", "-e", "MODEL_NAME=clicks"]
+        command += ["-p", f"127.0.0.1:{rest}:8501", "-p", f"127.0.0.1:{rpc}:8500"]
+        command += ["-v", f"{base}:/models/clicks:ro", IMAGE]
+    server = subprocess.Popen([*command, "--enable_batching"])
+    try:
+        for _ in range(300):
+            with contextlib.suppress(requests.ConnectionError):
+                if "AVAILABLE" in requests.get(f"http://127.0.0.1:{rest}/v1/models/clicks").text:
+                    break
+            time.sleep(0.2)
+        yield rest, rpc
+    finally:
+        if not binary:
+            subprocess.run(["docker", "kill", name])
+        server.kill()
+
+
+@pytest.fixture(scope="module")
+def urls(exported):
+    real = shutil.which("tensorflow_model_server") or has_image()
+    with real_server(exported[0]) if real else stand_in.serve("clicks", exported[0]) as ports:
+        yield {
+            scheme: f"{scheme}://127.0.0.1:{port}"
+            for scheme, port in zip(("http", "grpc"), ports, strict=True)
+        }
+
+
+@pytest.fixture(params=["http", "grpc"])
+def url(request, urls):
+    return urls[request.param]
+
+
+def post(urls, method, body):
+    return requests.post(f"{urls['http']}/v1/models/clicks:{method}", body)
+
+
+def test_predict_splits_and_keeps_large_ids_exact(url, exported):
+    scores = Client(url, "clicks", version=1).predict(ROWS.assign(extra=1))
+    np.testing.assert_allclose(scores, exported[1], atol=1e-6)
+    same = ROWS[:2].assign(price=1, tags="", item="b", vector=None)
+    assert len(set(Client(url, "clicks").predict(same))) == 2
+
+
+def test_rank(url, exported):
+    client, candidates = Client(url, "clicks", batch_size=4), ROWS[:6]
+    tiled = pd.merge(
+        ROWS[["User's Id", "price", "tags"]][:2], candidates[["item", "vector"]], "cross"
+    )
+    expected = client.predict(tiled).reshape(2, 6)
+    np.testing.assert_allclose(client.rank(ROWS[:2], candidates), expected, atol=1e-6)
+    context = {"User's Id": 2**62, "price": 0.5, "tags": ["a", "größe"]}
+    for predictor in client, tfctr.serving.load(exported[0]):
+        np.testing.assert_allclose(predictor.rank(context, candidates), expected[0], atol=1e-6)
+
+
+def test_the_servers_words_are_passed_on(url):
+    with pytest.raises(ServingError, match=r"(?i)not f(ou|i)nd.*nothing"):
+        Client(url, "nothing").predict(ROWS)
+    with pytest.raises(ServingError, match="larger than maximum input batch size"):
+        Client(url, "clicks", batch_size=2000).predict(ROWS)
+    with pytest.raises(tfctr.io.DataError, match="no column 'price'"):
+        Client(url, "clicks").predict(ROWS.drop(columns="price"))
+
+
+@pytest.mark.parametrize("scheme", ["http", "grpc"])
+def test_a_silent_server_times_out(scheme):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        client = Client(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}", "clicks", timeout=0.2)
+        with pytest.raises(ServingError, match=r"timed out|DEADLINE_EXCEEDED"):
+            client.predict(ROWS)
+
+
+def test_classify_and_regress_take_a_context_and_any_type(urls, exported):
+    body = {
+        "context": {"User's Id": 7, "tags": "a"},
+        "examples": [{"price": 3, "item": "secret-item"}],
+    }
+    expected = tfctr.serving.load(exported[0]).predict(ROWS[3:4].assign(vector=None))[0]
+    regressed = post(urls, "regress", json.dumps({**body, "signature_name": "regress"})).json()
+    assert regressed["results"] == [pytest.approx(expected, abs=1e-6)]
+    classified = post(urls, "classify", json.dumps({**body, "signature_name": "classify"})).json()
+    assert dict(classified["results"][0]) == pytest.approx(
+        {"0": 1 - expected, "1": expected}, abs=1e-6
+    )
+
+
+def test_inspect_gives_commands_that_survive_a_shell(urls, exported, capsys):
+    assert main(["inspect", str(exported[0])]) == 0
+    lines = [line.strip() for line in capsys.readouterr().out.splitlines()]
+    assert "in  'vector': float32 [-1, -1, 2]" in lines
+    cpu, gpu = (shlex.split(line) for line in lines if line.startswith("docker"))
+    assert f"{exported[0]}:/models/clicks:ro" in cpu
+    assert gpu[-1] == f"{IMAGE}:latest-gpu"
+    *_, body = shlex.split(lines[-1])
+    (score,) = post(urls, "predict", body).json()["predictions"]
+    assert 0 < score < 1
+
+
+def test_every_signature_is_warmed_up_and_no_value_of_the_log_is_written(exported):
+    warmed = set(stand_in.Servable("clicks", exported[0]).warmed)
+    assert warmed == {"serving_default", "examples", "classify", "regress", "rank"}
+    files = [path for path in exported[0].rglob("*") if path.is_file()]
+    assert not any(b"secret-item" in path.read_bytes() for path in files)

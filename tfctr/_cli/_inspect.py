@@ -1,0 +1,43 @@
+"""Show an export's signatures, a request to paste, and how to start a server on it."""
+
+import argparse
+import json
+import re
+import shlex
+
+import tensorflow as tf
+
+import tfctr
+from tfctr.serving import _load, _names, _requests, _server_files
+from tfctr.serving._predictor import shape_of
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("export", metavar="DIR", help="an export, or the folder of its versions")
+
+
+def run(args: argparse.Namespace) -> None:
+    folder = _load.find_version(args.export).resolve()
+    saved = _names.read_saved_model(folder).meta_graphs[0]
+    print(folder)
+    for name, signature in _load.public_signatures(saved).items():
+        print(f"\n{name} ({signature.method_name.rpartition('/')[2]})")
+        for direction, tensors in ("in ", signature.inputs), ("out", signature.outputs):
+            for key, tensor in sorted(tensors.items()):
+                print(f"  {direction} {key!r}: {tf.as_dtype(tensor.dtype).name} {shape_of(tensor)}")
+
+    numbered = folder.name.isdigit()
+    base = folder.parent if numbered else folder
+    model = re.sub(r"[^\w-]", "_", base.name, flags=re.ASCII) or "model"
+    xla = "allowed_batch_sizes" in (folder / _server_files.BATCHING_FILE).read_text()
+    volume = f"{base}:/models/{model}{'' if numbered else '/1'}:ro"
+    for device, options, tag in ("cpu", [], "latest"), ("gpu", ["--gpus", "all"], "latest-gpu"):
+        command = ["docker", "run", *options, "-p", "8500:8500", "-p", "8501:8501", "-v", volume]
+        command += ["-e", f"MODEL_NAME={model}", f"tensorflow/serving:{tag}"]
+        command += [f"--xla_{device}_compilation_enabled=true"] * xla
+        print(f"\nServe it on a {device.upper()}:\n  {shlex.join(command)}")
+
+    columns = _requests.placeholders(tfctr.FeatureSpec.load(folder / _load.SPEC_FILE).features, 1)
+    body = json.dumps({"instances": [{name: x.tolist()[0] for name, x in columns.items()}]})
+    url = f"http://localhost:8501/v1/models/{model}:predict"
+    print(f"\nCall it:\n  {shlex.join(['curl', url, '-d', body])}")

@@ -1,0 +1,151 @@
+"""The functions that an export holds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tfctr._meaning import meaning_of
+from tfctr.features._kinds import Categorical, Feature
+from tfctr.features._spec import FeatureSpec
+from tfctr.layers import _exporting
+from tfctr.layers._spec_layer import all_layers
+from tfctr.layers._table import Table
+from tfctr.serving import _examples, _names, _rank, _shapes
+from tfctr.serving._quantize import Quantized, TableType
+
+Tensors = Mapping[str, tf.Tensor]
+
+
+class Settings(NamedTuple):
+    candidates: Sequence[str]
+    table_dtype: TableType
+    xla_batch_sizes: Sequence[int]
+
+
+class Signature(NamedTuple):
+    function: Any
+    shapes: dict[str, list[int]]  # What to declare for each input, in order.
+    method: str = "predict"
+
+
+class Signatures:
+    """Traces a model's signatures.
+
+    Attributes:
+        by_name: Each signature.
+        root: What holds their variables and the vocabulary.
+    """
+
+    def __init__(self, model: keras.Model, spec: FeatureSpec, settings: Settings) -> None:
+        self._model, self._spec, self._settings = model, spec, settings
+        self._meaning = meaning_of(model, spec)
+        tables = [layer for layer in all_layers(model) if isinstance(layer, Table)]
+        self._readers = {
+            id(layer): Quantized(layer.table.numpy(), settings.table_dtype)
+            for layer in (tables if settings.table_dtype != "float32" else [])
+        }
+        self._network = self._traced_network()
+        self.by_name = {"serving_default": _signature(self._predict, spec.features)}
+
+        parsed = tf.function(self._parse_and_score, autograph=False)
+        parsed = parsed.get_concrete_function(tf.TensorSpec([None], tf.string))
+        for name, argument, reply in [
+            ("examples", "examples", lambda y: {self._meaning.name: y}),
+            ("regress", "inputs", lambda y: {"outputs": y}),
+            *[("classify", "inputs", _classes)] * self._meaning.binary,
+        ]:
+            self.by_name[name] = _on_examples(parsed, name, argument, reply)
+        if settings.candidates:
+            self._ranker = _rank.Ranker(model, spec, settings.candidates)
+            self.by_name["rank"] = _signature(self._rank, spec.features, settings.candidates)
+
+        # Tracking the model would save its optimizer too, and hide its variables from the server.
+        variables = [v for signature in self.by_name.values() for v in signature.function.variables]
+        self.root = tf.Module()
+        self.root.weights = list({id(v): v for v in variables}.values())
+        self.root.encoder = spec.encoder
+
+    def _traced_network(self) -> Callable[[Tensors], tf.Tensor]:
+        sizes = self._settings.xla_batch_sizes
+
+        def network(batch: Tensors) -> tf.Tensor:
+            with _exporting.using(_exporting.Mode(self._readers, without_xla=not sizes)):
+                return self._meaning.scores(self._model(batch, training=False))
+
+        function = tf.function(network, autograph=False, jit_compile=bool(sizes) or None)
+        traced = function.get_concrete_function(self._spec.tensors)
+        return (lambda batch: _in_padded_parts(traced, batch, sizes)) if sizes else traced
+
+    def _predict(self, inputs: Tensors) -> Tensors:
+        columns = _shapes.flattened(self._spec.features, inputs)
+        return {self._meaning.name: self._network(self._spec.encode(columns))}
+
+    def _parse_and_score(self, examples: tf.Tensor) -> tf.Tensor:
+        return self._network(self._spec.encode(_examples.parse(self._spec.features, examples)))
+
+    def _rank(self, inputs: Tensors) -> Tensors:
+        candidates = self._settings.candidates
+        columns = _shapes.flattened(self._spec.features, inputs, candidates)
+        with tf.control_dependencies([columns[candidates[0]]]):
+            n = tf.shape(inputs[candidates[0]])[1]
+
+        @tf.function(autograph=False)
+        def network(batch: Tensors, n: tf.Tensor) -> tf.Tensor:
+            with _exporting.using(_exporting.Mode(self._readers, without_xla=True)):
+                return tf.reshape(self._meaning.scores(self._ranker(batch, n)), [-1, n])
+
+        return {self._meaning.name: network(_rank.encode(self._spec, columns, candidates, n), n)}
+
+
+def _signature(
+    function: Callable[[Tensors], Tensors],
+    features: Sequence[Feature],
+    candidates: Sequence[str] = (),
+) -> Signature:
+    """Traces for inputs of unknown rank. A known one would let TensorFlow drop the shape checks."""
+    names = [feature.name for feature in features]
+
+    def signature(*inputs: tf.Tensor) -> Tensors:
+        return function(dict(zip(names, inputs, strict=True)))
+
+    specs = [
+        tf.TensorSpec(None, _shapes.dtype_of(feature), alias)
+        for feature, alias in zip(features, _names.aliases(names), strict=True)
+    ]
+    shapes = {f.name: _shapes.declared(f, f.name in candidates) for f in features}
+    return Signature(tf.function(signature, specs, autograph=False).get_concrete_function(), shapes)
+
+
+def _on_examples(
+    score: Callable[[tf.Tensor], tf.Tensor],
+    name: str,
+    argument: str,
+    reply: Callable[[tf.Tensor], Tensors],
+) -> Signature:
+    strings = [Categorical(argument)]
+    signature = _signature(lambda x: reply(score(_shapes.flattened(strings, x)[argument])), strings)
+    return signature._replace(method="predict" if name == "examples" else name)
+
+
+def _classes(p: tf.Tensor) -> Tensors:
+    classes = tf.tile([["0", "1"]], [tf.size(p), 1])
+    return {"scores": tf.stack([1 - p, p], axis=1), "classes": tf.ensure_shape(classes, [None, 2])}
+
+
+def _in_padded_parts(
+    network: Callable[[Tensors], tf.Tensor], batch: Tensors, sizes: Sequence[int]
+) -> tf.Tensor:
+    """Runs the smallest size that holds the batch, or the largest as often as it takes."""
+    rows = tf.shape(batch["ids"])[0]
+    size = tf.reduce_min(tf.where(tf.constant(sizes) >= rows, sizes, max(sizes)))
+    places = tf.minimum(tf.range((rows + size - 1) // size * size), rows - 1)
+    scores = tf.map_fn(
+        tf.autograph.experimental.do_not_convert(
+            lambda part: network({name: tf.gather(x, part) for name, x in batch.items()})
+        ),
+        tf.reshape(places, [-1, size]),
+        fn_output_signature=tf.float32,
+    )
+    return tf.reshape(scores, [-1])[:rows]

@@ -1,0 +1,104 @@
+"""The server's two protocols."""
+
+import base64
+import json
+import urllib.parse
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import requests
+import tensorflow as tf
+from google.protobuf import json_format
+
+from tfctr import _optional
+
+Columns = dict[str, np.ndarray]
+
+
+class ServingError(RuntimeError):
+    """The server refused a request, or did not answer in time."""
+
+
+class Rest:
+    def __init__(self, url: str, model: str, version: int | None, timeout: float) -> None:
+        self._url = f"{url.rstrip('/')}/v1/models/{urllib.parse.quote(model, safe='')}"
+        self._url += "" if version is None else f"/versions/{version}"
+        self._timeout = timeout
+        self._session = requests.Session()
+
+    def signatures(self) -> dict[str, Any]:
+        found = self._send("GET", "/metadata")["metadata"]["signature_def"]["signature_def"]
+        return {
+            name: json_format.ParseDict(
+                value, tf.compat.v1.MetaGraphDef().signature_def[name], True
+            )
+            for name, value in found.items()
+        }
+
+    def predict(
+        self, signature: str, inputs: Mapping[str, np.ndarray], outputs: Mapping[str, Any]
+    ) -> Columns:
+        # The server wants a bare NaN, which `requests` would refuse to write.
+        body = {"signature_name": signature, "inputs": {k: x.tolist() for k, x in inputs.items()}}
+        text = json.dumps(body, default=lambda data: {"b64": base64.b64encode(data).decode()})
+        reply = self._send("POST", ":predict", text)["outputs"]
+        named = reply if len(outputs) > 1 else dict.fromkeys(outputs, reply)
+        return {
+            k: np.array(named[k], tf.as_dtype(t.dtype).as_numpy_dtype) for k, t in outputs.items()
+        }
+
+    def _send(self, method: str, suffix: str, body: str | None = None) -> Any:
+        try:
+            reply = self._session.request(
+                method, self._url + suffix, data=body, timeout=self._timeout
+            )
+        except requests.RequestException as error:
+            raise ServingError(f"The server did not answer: {error}") from None
+        if not reply.ok:
+            is_json = "json" in reply.headers.get("Content-Type", "")
+            reason = reply.json().get("error", reply.text) if is_json else reply.text
+            raise ServingError(f"HTTP {reply.status_code}: {reason}")
+        return json.loads(reply.content)
+
+
+class Grpc:
+    def __init__(self, url: str, model: str, version: int | None, timeout: float) -> None:
+        self._grpc = _optional.require("grpc", "grpc")
+        self._metadata, self._predict, service = (
+            _optional.require(f"tensorflow_serving.apis.{name}", "grpc")
+            for name in ("get_model_metadata_pb2", "predict_pb2", "prediction_service_pb2_grpc")
+        )
+        address, options = urllib.parse.urlsplit(url), [("grpc.max_receive_message_length", -1)]
+        if address.scheme == "grpcs":
+            tls = self._grpc.ssl_channel_credentials()
+            channel = self._grpc.secure_channel(address.netloc, tls, options)
+        else:
+            channel = self._grpc.insecure_channel(address.netloc, options)
+        self._stub = service.PredictionServiceStub(channel)
+        self._model = {"name": model, "version": None if version is None else {"value": version}}
+        self._timeout = timeout
+
+    def signatures(self) -> dict[str, Any]:
+        request = self._metadata.GetModelMetadataRequest(
+            model_spec=self._model, metadata_field=["signature_def"]
+        )
+        found = self._metadata.SignatureDefMap()
+        self._send(self._stub.GetModelMetadata, request).metadata["signature_def"].Unpack(found)
+        return dict(found.signature_def)
+
+    def predict(
+        self, signature: str, inputs: Mapping[str, np.ndarray], outputs: Mapping[str, Any]
+    ) -> Columns:
+        request = self._predict.PredictRequest(
+            model_spec={**self._model, "signature_name": signature},
+            inputs={name: tf.make_tensor_proto(x) for name, x in inputs.items()},
+        )
+        reply = self._send(self._stub.Predict, request)
+        return {name: tf.make_ndarray(reply.outputs[name]) for name in outputs}
+
+    def _send(self, method: Callable[..., Any], request: Any) -> Any:
+        try:
+            return method(request, timeout=self._timeout)
+        except self._grpc.RpcError as error:
+            raise ServingError(f"{error.code().name}: {error.details()}") from None

@@ -1,0 +1,61 @@
+"""Lets several workers be given the same checkpoints and backups, which only the chief writes."""
+
+import contextlib
+import copy
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+
+from tfctr import _cluster
+from tfctr.training import _replicas
+
+Callbacks = Sequence[keras.callbacks.Callback] | None
+
+
+@contextlib.contextmanager
+def for_this_worker(strategy: Any, callbacks: Callbacks) -> Iterator[Callbacks]:
+    """Saving reads values that all workers must agree on, so the others save too, to a scratch."""
+    if _replicas.num_workers(strategy) == 1 or not isinstance(callbacks, list | tuple):
+        yield callbacks
+        return
+    with tempfile.TemporaryDirectory(prefix="tfctr-") as scratch:
+        own = [
+            callback
+            if _cluster.is_chief()
+            else _redirected(callback, os.path.join(scratch, str(i)))
+            for i, callback in enumerate(callbacks)
+        ]
+        yield [*own, _SameStart(strategy)]
+
+
+def _redirected(callback: keras.callbacks.Callback, folder: str) -> keras.callbacks.Callback:
+    if isinstance(callback, keras.callbacks.BackupAndRestore):
+        if os.path.isdir(callback.backup_dir):
+            shutil.copytree(callback.backup_dir, folder)
+        return keras.callbacks.BackupAndRestore(
+            folder, callback.save_freq, callback.double_checkpoint
+        )
+    if isinstance(callback, keras.callbacks.ModelCheckpoint):
+        callback = copy.copy(callback)
+        callback.filepath = os.path.join(folder, os.path.basename(callback.filepath))
+    return callback
+
+
+class _SameStart(keras.callbacks.Callback):
+    """Workers that began from different weights would never meet again."""
+
+    def __init__(self, strategy: Any) -> None:
+        super().__init__()
+        self._strategy = strategy
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        step = int(self.model.optimizer.iterations.numpy())
+        if len(set(steps := _replicas.from_all_workers(self._strategy, step).tolist())) > 1:
+            raise ValueError(
+                f"The workers would resume from the steps {steps}. Give all of them the same "
+                "`backup_dir`, on a file system that they share."
+            )

@@ -1,0 +1,131 @@
+"""What Keras's training loop needs in order to run on several replicas and workers."""
+
+import math
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfctr.features._dataset import ORIGINS, Batching
+from tfctr.features._rows import EncodedRows
+from tfctr.io import DataError, Source
+from tfctr.io._source import Chain, NoRows
+
+DEFAULT_STRATEGY = tf.distribute.get_strategy()
+
+_MIRRORED = tf.distribute.MirroredStrategy, tf.distribute.MultiWorkerMirroredStrategy
+_MAX_IMBALANCE = 1.5  # A worker's share of the files, over the mean. All wait for the slowest.
+
+
+class _ForKeras:
+    """A mirrored strategy, without the two reductions that fail in Keras 3 on several workers.
+
+    Keras builds a model from the mean of the first batch over replicas, which cannot be taken of a
+    dict, and averages each step's logs along an axis that scalars lack. Here both are this worker's
+    own. The logs at the end of an epoch are read from the metrics, and cover all workers.
+    """
+
+    def __init__(self, strategy: tf.distribute.Strategy) -> None:
+        self._strategy = strategy
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._strategy, name)
+
+    def reduce(self, reduce_op: Any, value: Any, axis: int | None) -> Any:
+        return keras.tree.map_structure(lambda x: self.experimental_local_results(x)[0], value)
+
+
+def for_keras(strategy: tf.distribute.Strategy) -> Any:
+    several = isinstance(strategy, _MIRRORED) and strategy.num_replicas_in_sync > 1
+    return _ForKeras(strategy) if several else strategy
+
+
+def num_workers(strategy: Any) -> int:
+    if not isinstance(strategy, _ForKeras):
+        return 1
+    return strategy.num_replicas_in_sync // len(strategy.extended.worker_devices)
+
+
+def from_all_workers(strategy: Any, number: int) -> np.ndarray:
+    """Every worker's number. All of them must call it."""
+    local = strategy.run(lambda: tf.constant([number], tf.int64))
+    return strategy.gather(local, axis=0).numpy()[:: len(strategy.extended.worker_devices)]
+
+
+def weighted_by_rows(loss: tf.Tensor, predictions: Any) -> tf.Tensor:
+    """Gives a replica's gradient its share of the batch's rows, where Keras weighs all alike."""
+    replica = tf.distribute.get_replica_context()
+    if replica is None or replica.num_replicas_in_sync == 1:
+        return loss
+    rows = tf.cast(tf.shape(keras.tree.flatten(predictions)[0])[0], loss.dtype)
+    share = rows / replica.all_reduce("MEAN", rows)
+    return share * loss + tf.stop_gradient((1 - share) * loss)
+
+
+def deal(strategy: Any, data: Any, options: dict[str, Any], steps_option: str) -> Any:
+    """Replaces a `spec.dataset()` by each replica's batches, and notes their number in `options`.
+
+    Every row comes once in that many steps, and no replica's batch is empty.
+    """
+    if not isinstance(strategy, _ForKeras) or not isinstance(data, tf.data.Dataset):
+        return data
+    if (batching := ORIGINS.get(data)) is None:
+        return data
+
+    def own_batches(context: tf.distribute.InputContext) -> tf.data.Dataset:
+        rows, counts = _own_rows(strategy, batching, context.input_pipeline_id)
+        sizes = _sizes(counts, context.input_pipeline_id, batching, strategy)
+        options[steps_option] = options.get(steps_option) or len(sizes)
+        return batching.batches(rows, sizes.ravel(), sizes.size).repeat()
+
+    return strategy.distribute_datasets_from_function(own_batches)
+
+
+def _own_rows(strategy: Any, batching: Batching, index: int) -> tuple[EncodedRows, np.ndarray]:
+    """Whole files, if they share out well enough. Otherwise every n-th row of all of them."""
+    workers, reading = num_workers(strategy), batching.rows.reading
+    if workers == 1:
+        return batching.rows, np.array([batching.rows.count()])
+    if files := _own_files(reading.source.parts, index, workers):
+        rows = EncodedRows(reading._replace(source=Chain(files)))
+        try:
+            count = rows.count()
+        except NoRows:
+            count = 0
+        counts = from_all_workers(strategy, count)
+        if _balanced(counts):
+            return rows, counts
+    rows = EncodedRows(reading._replace(share=(index, workers)))
+    return rows, from_all_workers(strategy, rows.count())
+
+
+def _own_files(parts: list[Source], index: int, workers: int) -> list[Source]:
+    """Gives each file, the largest first, to the worker that has the least so far."""
+    sizes = [stamp.size if (stamp := part.stamp()) else 1 for part in parts]
+    loads, own = np.zeros(workers), []
+    for position in np.argsort(np.negative(sizes), kind="stable"):
+        worker = loads.argmin()
+        loads[worker] += sizes[position]
+        own += [position] * int(worker == index)
+    return [parts[position] for position in sorted(own)] if _balanced(loads) else []
+
+
+def _balanced(loads: np.ndarray) -> bool:
+    mean = loads.mean()
+    return bool(loads.max() <= _MAX_IMBALANCE * mean and loads.min() > mean / 4)
+
+
+def _sizes(counts: np.ndarray, index: int, batching: Batching, strategy: Any) -> np.ndarray:
+    """The sizes of this worker's batches, as `[steps, its replicas]`."""
+    local, total = len(strategy.extended.worker_devices), int(counts.sum())
+    steps = min(math.ceil(total / batching.batch_size), int(counts.min()) // local)
+    if not steps:
+        name = batching.rows.reading.source.name
+        raise DataError(f"{name} has too few rows, {total}, to give one to each replica.")
+    ends = np.arange(1, steps + 1) * int(counts[index]) // steps
+    if len(counts) == 1 and steps * batching.batch_size >= total:  # The batches of one device.
+        ends = np.minimum(np.arange(1, steps + 1) * batching.batch_size, total - local)
+        ends[-1] = total
+    rows = np.diff(ends, prepend=0)[:, None]
+    return rows // local + (np.arange(local) < rows % local)
