@@ -13,6 +13,7 @@ import tensorflow as tf
 
 import tfctr
 from benchmarks import baselines, ours, workload
+from tests import cpp_loader
 
 Job = Callable[[], float]
 
@@ -76,7 +77,20 @@ def train_stock(rows: int) -> Job:
 def serve_tfctr(model: str, rows: int) -> Job:
     log = _Log(_VOCABULARY_ROWS)
     path = tfctr.export(getattr(ours, model)(log.spec()), log.path.parent / "export")
-    return _request_timer(path, rows)
+    return _request_timer(path, _request(rows), "serving_default")
+
+
+def rank(model: str, tiled: bool) -> Job:
+    """One context with 500 candidates, through `rank` or as 500 whole rows."""
+    log, candidates = _Log(_VOCABULARY_ROWS), workload.CANDIDATES
+    network = getattr(ours, model)(log.spec())
+    path = tfctr.export(network, log.path.parent / "export", candidates=candidates)
+    rows = _request(500)
+    if tiled:
+        request = {k: x if k in candidates else x[:1].repeat(500) for k, x in rows.items()}
+        return _request_timer(path, request, "serving_default")
+    request = {k: x[None] if k in candidates else x[:1] for k, x in rows.items()}
+    return _request_timer(path, request, "rank")
 
 
 def serve_stock(model: str, rows: int) -> Job:
@@ -86,7 +100,7 @@ def serve_stock(model: str, rows: int) -> Job:
     sizes = [lookup.vocabulary_size() for lookup in lookups.values()]
     network = keras.Model(text, getattr(baselines, model)(ids, sizes))
     network.export(log.path.parent / "export", verbose=False)
-    return _request_timer(str(log.path.parent / "export"), rows)
+    return _request_timer(str(log.path.parent / "export"), _request(rows), "serving_default")
 
 
 _VOCABULARY_ROWS = 100_000
@@ -130,21 +144,16 @@ class _Log:
         }
 
 
-def _request_timer(path: str, rows: int) -> Job:
-    """Runs `serving_default` as the server does: in a session, with no XLA and no eager calls."""
-    session = tf.compat.v1.Session(graph=tf.Graph())
-    with session.graph.as_default():
-        graph = tf.compat.v1.saved_model.load(session, ["serve"], path)
-    signature = graph.signature_def["serving_default"]
+def _request_timer(path: str, request: dict[str, np.ndarray], signature: str) -> Job:
+    """Times a request as the server runs it: in the C++ loader, with XLA off."""
+    model = cpp_loader.Model(path)
+    repeats = int(1 / model.seconds(signature, request, 5)) + 10
+    return lambda: model.seconds(signature, request, repeats)
+
+
+def _request(rows: int) -> dict[str, np.ndarray]:
     table = workload.table(rows, seed=1)
-    feeds = [np.array(table[name].to_pylist(), "S").astype(object) for name in signature.inputs]
-    run = session.make_callable(
-        [info.name for info in signature.outputs.values()],
-        [info.name for info in signature.inputs.values()],
-    )
-    request = _timed(lambda: run(*feeds))
-    request()
-    return lambda: float(np.median([request() for _ in range(max(2000 // rows, 10) // 2)]))
+    return {name: table[name].to_numpy() for name in workload.NAMES}
 
 
 def _drain(dataset: tf.data.Dataset) -> None:

@@ -54,6 +54,13 @@ RACES: dict[str, dict[str, Contender]] = {
     "serve-dcn-v2-1": _pipeline_race("serve", "dcn_v2", 1),
     "serve-memonet-1": _pipeline_race("serve", "memonet", 1),
     "serve-memonet-512": _pipeline_race("serve", "memonet", 512),
+    **{
+        f"rank-{name.replace('_', '-')}": {
+            "rank": partial(pipelines.rank, name, tiled=False),
+            "tiled rows": partial(pipelines.rank, name, tiled=True),
+        }
+        for name in ("dcn_v2", "memonet")
+    },
 }
 
 

@@ -17,11 +17,16 @@ _ROWS = _BATCHES * workload.BATCH
 _SECONDS = 1.5
 
 
-def of_tfctr(build: Callable[..., keras.Model], scale: int = 1, **options: Any) -> Callable:
-    log = {**workload.ids(_ROWS, scale), "label": workload.labels(_ROWS)}
+def hashed_log(rows: int, scale: int) -> tuple[dict[str, np.ndarray], tfctr.FeatureSpec]:
+    """The workload, and a spec whose table has the workload's size."""
+    log = {**workload.ids(rows, scale), "label": workload.labels(rows)}
     sizes = zip(workload.NAMES, workload.sizes(scale), strict=True)
     features = [tfctr.Categorical(name, hash_buckets=size) for name, size in sizes]
-    spec = tfctr.FeatureSpec(features, label="label").adapt(log)
+    return log, tfctr.FeatureSpec(features, label="label").adapt(log)
+
+
+def of_tfctr(build: Callable[..., keras.Model], scale: int = 1, **options: Any) -> Callable:
+    log, spec = hashed_log(_ROWS, scale)
     return _timer(build(spec, **options), spec.dataset(log, workload.BATCH))
 
 

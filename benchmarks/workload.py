@@ -9,6 +9,7 @@ SIZES = [64] * 13 + [
     27, 14_992, 140_000, 10, 5652, 2173, 4, 150_000, 18, 15, 8600, 105, 9000,
 ]  # fmt: skip
 NAMES = [f"f{i}" for i in range(len(SIZES))]
+CANDIDATES = NAMES[-8:]
 
 WIDTH, DEEP, CROSS_LAYERS = 16, (400, 400, 400), 3
 MEMO_WIDTH, MEMO_DEEP, SHRINK_UNITS, HASHES = 10, (400, 400), 390, 2

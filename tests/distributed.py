@@ -73,7 +73,7 @@ def train(folder, pattern, die_at, own_model=False):
 
     starts = []
 
-    def watch(*_):
+    def watch(batch, logs):
         starts.append(int(model.optimizer.iterations.numpy()))
         if starts[-1] == die_at:
             os.kill(os.getpid(), signal.SIGKILL)

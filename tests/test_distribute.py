@@ -63,7 +63,7 @@ def folder(tmp_path):
 def assert_one_model(first, second):
     for key in "spec", "weights", "history", "auc", "first step":
         assert first[key] == second[key]
-    assert set(first["history"]["weights"]) == {(np.arange(ROWS) % 251).sum()}
+    assert set(first["history"]["sum"]) == {(np.arange(ROWS) % 251).sum()}
     assert first["history"]["val_auc"][-1] == pytest.approx(first["auc"], abs=1e-3)
 
 

@@ -128,5 +128,7 @@ def test_fields_keep_their_order_and_raw_tensors_encode_like_a_source():
         assert set(batch["ids"][:, field.slots].ravel()) <= set(field.rows)
 
     raw = {name: tf.constant(log[name], tf.float32) for name in ("price", "count", "vector")}
-    raw |= {name: tf.constant(list(map(str, log[name]))) for name in ("item", "history", "ip")}
+    raw |= {
+        name: tf.constant(list(map(str, log[name]))) for name in ("item", "history", "ip", "time")
+    }
     np.testing.assert_equal({k: v.numpy() for k, v in spec.encode(raw).items()}, batch)

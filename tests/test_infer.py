@@ -76,7 +76,7 @@ def test_useless_columns_are_left_out_and_shown():
         "none": "empty",
     }
     lines = [line.split() for line in str(spec).splitlines()]
-    assert ["site", "Categorical", "0.0%", "5", "values"] in lines
+    assert ["site", "Categorical", "5", "0.0%", "0.0%", "0.4", "kB", "5", "values"] in lines
     assert ["same", "left", "out", "constant"] in lines
 
 

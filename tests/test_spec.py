@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import tfctr
 from tests.helpers import encode, every_kind
 from tfctr import Categorical, FeatureSpec, MultiValued, Numeric
+from tfctr.features import _sketches
 from tfctr.features._sketches import Counter, Sample
 
 
@@ -70,7 +71,7 @@ def test_bad_declarations(declare, message):
 
 @given(st.lists(st.lists(st.sampled_from("abcdef"), min_size=1), min_size=1))
 def test_counter_is_exact_within_its_capacity(blocks):
-    counter = Counter(capacity=6)
+    counter = Counter(min_count=2, max_values=6)
     for block in blocks:
         counter.add(pa.array(block), np.ones(len(block), int))
     totals = counter.totals().to_pydict()
@@ -78,13 +79,14 @@ def test_counter_is_exact_within_its_capacity(blocks):
     assert dict(zip(totals["value"], totals["count"], strict=True)) == expected
 
 
-def test_counter_keeps_the_frequent_past_its_capacity():
-    counter = Counter(capacity=10)
+def test_counter_keeps_the_frequent_past_its_capacity(monkeypatch):
+    monkeypatch.setattr(_sketches, "_RARE_VALUES", 9)
+    counter = Counter(min_count=2, max_values=5)
     for start in range(0, 900_000, 100_000):
         values = ["often", *map(str, range(start, start + 100_000))]
         counter.add(pa.array(values), np.ones(len(values), int))
     assert len(counter.totals()) == 10
-    assert counter.totals().to_pylist()[0] == {"value": "often", "count": 9}
+    assert {"value": "often", "count": 9} in counter.totals().to_pylist()
 
 
 @given(st.integers(1, 3000))

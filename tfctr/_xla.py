@@ -15,11 +15,10 @@ class Compiled:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._eager = function
-        # TensorFlow counts retracings by code object, and without the wrapper it would blame the
+        # TensorFlow counts retracings by code object, and without the partial it would blame the
         # first traces of a fifth model on the first one.
-        self._function = tf.function(
-            functools.partial(function), jit_compile=True, autograph=False, reduce_retracing=True
-        )
+        call = functools.partial(lambda *args: function(*args))
+        self._function = tf.function(call, jit_compile=True, autograph=False, reduce_retracing=True)
 
     def __call__(self, *args: Any) -> Any:
         return (self._eager if tf.executing_eagerly() else self._function)(*args)

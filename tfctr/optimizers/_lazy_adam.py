@@ -86,13 +86,15 @@ class LazyAdam(keras.optimizers.Optimizer):
         replica = tf.distribute.get_replica_context()
         if replica is None or replica.num_replicas_in_sync == 1:
             return list(pairs)
-        dense = [(None if isinstance(g, tf.IndexedSlices) else g, v) for g, v in pairs]
-        summed = super()._all_reduce_sum_gradients(dense)
-        for i, (gradient, variable) in enumerate(pairs):
-            if isinstance(gradient, tf.IndexedSlices):
-                exchange = self._helpers.get(tuple(variable.shape), Exchange, variable.shape)
-                summed[i] = exchange(gradient), variable
-        return summed
+        dense = [g for g, _ in pairs if not isinstance(g, tf.IndexedSlices)]
+        sums = iter(replica.all_reduce("SUM", dense) if dense else ())
+
+        def total(gradient: Any, shape: tf.TensorShape) -> Any:
+            if not isinstance(gradient, tf.IndexedSlices):
+                return next(sums)
+            return self._helpers.get(tuple(shape), Exchange, shape)(gradient)
+
+        return [(total(gradient, variable.shape), variable) for gradient, variable in pairs]
 
     def _clip_gradients(self, grads: Sequence[Any]) -> list[Any]:
         """Clips sparse gradients by their summed rows, where Keras would make them dense."""

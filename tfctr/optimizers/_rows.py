@@ -25,7 +25,7 @@ class RowUpdate:
         self._state = weights, m, v
         self._rows = weights.shape[0]
         with tf.init_scope():  # It means nothing between steps, so it is not saved.
-            self._scratch = tf.Variable(tf.zeros([self._rows], tf.uint32), trainable=False)
+            self._scratch = tf.Variable(tf.zeros([self._rows], tf.int64), trainable=False)
         self.apply = _xla.Compiled(self._apply)
 
     def _apply(self, indices: tf.Tensor, values: tf.Tensor, settings: Settings) -> None:
@@ -44,7 +44,7 @@ class RowUpdate:
         # Repeats of a row agree on one of their positions, whichever was written last, and sum
         # their gradients there. This is several times faster than sorting or `tf.unique`.
         count = tf.size(indices)
-        self._scratch.scatter_update(tf.IndexedSlices(tf.cast(tf.range(count), tf.uint32), indices))
+        self._scratch.scatter_update(tf.IndexedSlices(tf.cast(tf.range(count), tf.int64), indices))
         leaders = tf.cast(tf.gather(self._scratch, indices), tf.int32)
         gradient = tf.gather(sum_rows(values, leaders, count), leaders)
         updated = _step([tf.gather(x, indices) for x in self._state], gradient, settings)

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr.training import _backups, _replicas
+from tfctr.training import _callbacks, _replicas
 from tfctr.training._rare_sizes import BySize
 
 
@@ -55,7 +55,7 @@ class Model(keras.Model):
         if "validation_data" in kwargs:
             valid = kwargs["validation_data"]
             kwargs["validation_data"] = _replicas.deal(strategy, valid, kwargs, "validation_steps")
-        with _backups.for_this_worker(strategy, callbacks) as own:
+        with _callbacks.for_this_worker(strategy, callbacks) as own:
             return super().fit(x, y, batch_size, epochs, verbose, own, *args, **kwargs)
 
     def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:

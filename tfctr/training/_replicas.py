@@ -1,6 +1,8 @@
 """What Keras's training loop needs in order to run on several replicas and workers."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -41,15 +43,23 @@ def for_keras(strategy: tf.distribute.Strategy) -> Any:
     return _ForKeras(strategy) if several else strategy
 
 
+def is_mirrored(strategy: Any) -> bool:
+    return isinstance(strategy, _ForKeras)
+
+
 def num_workers(strategy: Any) -> int:
-    if not isinstance(strategy, _ForKeras):
+    if not is_mirrored(strategy):
         return 1
     return strategy.num_replicas_in_sync // len(strategy.extended.worker_devices)
 
 
+def on_each_replica(strategy: Any, function: Callable[[], Any]) -> Callable[[], Any]:
+    return tf.function(functools.partial(lambda: strategy.run(function)), autograph=False)
+
+
 def from_all_workers(strategy: Any, number: int) -> np.ndarray:
     """Every worker's number. All of them must call it."""
-    local = strategy.run(lambda: tf.constant([number], tf.int64))
+    local = on_each_replica(strategy, lambda: tf.constant([number], tf.int64))()
     return strategy.gather(local, axis=0).numpy()[:: len(strategy.extended.worker_devices)]
 
 
@@ -68,7 +78,7 @@ def deal(strategy: Any, data: Any, options: dict[str, Any], steps_option: str) -
 
     Every row comes once in that many steps, and no replica's batch is empty.
     """
-    if not isinstance(strategy, _ForKeras) or not isinstance(data, tf.data.Dataset):
+    if not is_mirrored(strategy) or not isinstance(data, tf.data.Dataset):
         return data
     if (batching := ORIGINS.get(data)) is None:
         return data

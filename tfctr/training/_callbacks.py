@@ -1,4 +1,4 @@
-"""Lets several workers be given the same checkpoints and backups, which only the chief writes."""
+"""What `fit` adds to, and changes in, the callbacks of a distributed model."""
 
 import contextlib
 import copy
@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from tfctr import _cluster
+from tfctr.layers._spec_layer import all_layers
 from tfctr.training import _replicas
 
 Callbacks = Sequence[keras.callbacks.Callback] | None
@@ -18,8 +20,15 @@ Callbacks = Sequence[keras.callbacks.Callback] | None
 
 @contextlib.contextmanager
 def for_this_worker(strategy: Any, callbacks: Callbacks) -> Iterator[Callbacks]:
-    """Saving reads values that all workers must agree on, so the others save too, to a scratch."""
-    if _replicas.num_workers(strategy) == 1 or not isinstance(callbacks, list | tuple):
+    """Lets all workers be given the same checkpoints and backups, which only the chief writes.
+
+    Saving reads values that all workers must agree on, so the others save too, to a scratch folder.
+    """
+    if not _replicas.is_mirrored(strategy) or isinstance(callbacks, keras.callbacks.CallbackList):
+        yield callbacks
+        return
+    callbacks = [_SameStatistics(strategy), *keras.tree.flatten(callbacks or [])]
+    if _replicas.num_workers(strategy) == 1:
         yield callbacks
         return
     with tempfile.TemporaryDirectory(prefix="tfctr-") as scratch:
@@ -59,3 +68,24 @@ class _SameStart(keras.callbacks.Callback):
                 f"The workers would resume from the steps {steps}. Give all of them the same "
                 "`backup_dir`, on a file system that they share."
             )
+
+
+class _SameStatistics(keras.callbacks.Callback):
+    """Averages batch normalisation's statistics, which Keras lets each replica keep for itself."""
+
+    def __init__(self, strategy: Any) -> None:
+        super().__init__()
+        self._average = _replicas.on_each_replica(strategy, self._average_on_replica)
+
+    def on_test_begin(self, logs: Any = None) -> None:
+        self._average()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._average()
+
+    def _average_on_replica(self) -> None:
+        for layer in all_layers(self.model):
+            if isinstance(layer, keras.layers.BatchNormalization):
+                for variable in layer.moving_mean, layer.moving_variance:
+                    own = tf.identity(variable.value)
+                    variable.assign(tf.distribute.get_replica_context().all_reduce("MEAN", own))
