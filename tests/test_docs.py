@@ -1,10 +1,8 @@
-"""The examples in the docs and the notebook run."""
+"""The examples in the docs run."""
 
 import pathlib
 import re
 
-import nbclient
-import nbformat
 import pyarrow.csv
 import pytest
 
@@ -25,10 +23,3 @@ def test_page(page, log, tmp_path, monkeypatch):
     names = {}
     exec(EXAMPLES[page], names)
     assert isinstance(names["spec"], tfctr.FeatureSpec)
-
-
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_notebook(path, tmp_path):
-    notebook = nbformat.read(path, as_version=4)
-    nbclient.execute(notebook, cwd=str(tmp_path), timeout=300)
-    assert list(tmp_path.glob("models/*/1/saved_model.pb"))

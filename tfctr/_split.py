@@ -55,6 +55,7 @@ def split(
     seed = _checks.integer("seed", seed, minimum=0)
     whole = open_repeatable(source)
 
+    column: str | None
     rule: Rule
     if time is not None:
         column, rule = _by_time(whole, time, fraction)

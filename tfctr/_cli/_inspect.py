@@ -8,7 +8,7 @@ import shlex
 import tensorflow as tf
 
 import tfctr
-from tfctr.serving import _load, _names, _requests, _server_files
+from tfctr.serving import _load, _requests, _server_files
 from tfctr.serving._predictor import shape_of
 
 
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     folder = _load.find_version(args.export).resolve()
-    saved = _names.read_saved_model(folder).meta_graphs[0]
+    saved = _load.read_saved_model(folder).meta_graphs[0]
     print(folder)
     for name, signature in _load.public_signatures(saved).items():
         print(f"\n{name} ({signature.method_name.rpartition('/')[2]})")

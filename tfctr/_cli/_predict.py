@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    files = find_files(args.files)
-    if args.output and os.path.realpath(args.output) in map(os.path.realpath, files):
+    inputs = [os.path.realpath(file.path) for file in find_files(args.files)]
+    if args.output and os.path.realpath(args.output) in inputs:
         raise ValueError(f"{args.output} is an input, and the scores would overwrite it.")
     scorer = tfctr.serving.load(args.export)
     with _output(args.output) as output:

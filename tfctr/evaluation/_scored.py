@@ -76,7 +76,8 @@ def score(
     spec = find_spec(models[0])
     if spec.label is None:
         raise ValueError("The model's spec has no `label` to judge it by.")
-    reader, parts, names = LabelReader(spec.label), [], {}
+    reader, parts = LabelReader(spec.label), []
+    names: dict[int, str] = {}
     columns = [*spec.columns, *filter(None, [spec.label, spec.weight, group, by])]
     for block in _columns.read_rows(source, columns, spec.label):
         weights = read_weights(block, spec.weight) if spec.weight else np.ones(len(block))

@@ -1,7 +1,9 @@
 """Encodes categories and lists of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tfctr import _hashing
@@ -11,6 +13,20 @@ from tfctr.features._fields import Field
 from tfctr.features._kinds import MultiValued, TextFeature
 
 _POOLING_POWERS = {"sum": 0.0, "sqrtn": -0.5, "mean": -1.0}
+
+
+class Distinct(NamedTuple):
+    """Columns of text in which each distinct cell stands once, so that it is encoded once.
+
+    Attributes:
+        text: Those cells, column after column.
+        counts: How many of them each column has.
+        positions: Where each row's cell is among them, as `[columns, rows]`.
+    """
+
+    text: tf.Tensor
+    counts: Sequence[int]
+    positions: np.ndarray
 
 
 class CategoryEncoder(tf.Module):
@@ -31,9 +47,13 @@ class CategoryEncoder(tf.Module):
                 tokens = _text.fingerprint(tf.constant(vocabulary))
                 self._table.insert(tokens ^ _owner_salt(field), field.vocabulary_rows())
 
-    def singles(self, fields: Sequence[Field], tokens: tf.Tensor) -> Part:
-        """Encodes `[batch, fields]` fingerprints."""
-        ids, codes = self._look_up(fields, tokens)
+    def singles(self, fields: Sequence[Field], cells: tf.Tensor | Distinct) -> Part:
+        """Encodes `[batch, fields]` strings."""
+        if isinstance(cells, Distinct):
+            found = self._look_up(fields, _text.tokens(cells.text), cells.counts)
+            ids, codes = (tf.transpose(tf.gather(x, cells.positions)) for x in found)
+        else:
+            ids, codes = self._look_up(fields, _text.tokens(cells))
         return Part(fields, ids, tf.ones_like(ids, tf.float32), codes)
 
     def items(self, field: Field, text: tf.Tensor) -> Part:
@@ -48,17 +68,25 @@ class CategoryEncoder(tf.Module):
         code = tf.reduce_sum(_hashing.mix(codes) * tf.cast(used, tf.int64), axis=1, keepdims=True)
         return Part([field], ids, ones * weights * scale, code)
 
-    def _look_up(self, fields: Sequence[Field], tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        missing_rows = tf.constant([field.missing_row for field in fields])
-        owned = tf.bitwise.bitwise_xor(tokens, int64([_owner_salt(field) for field in fields]))
-        ids = tf.reshape(self._table.lookup(tf.reshape(owned, [-1])), [-1, tokens.shape[1]])
+    def _look_up(
+        self, fields: Sequence[Field], tokens: tf.Tensor, counts: Sequence[int] | int = 1
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The ids and codes of tokens, whose last axis has so many of each field in turn."""
+
+        def each(value: Callable[[Field], int], dtype: type = np.int64) -> np.ndarray:
+            return np.array(list(map(value, fields)), dtype).repeat(counts)
+
+        missing_rows = each(lambda field: field.missing_row, np.int32)
+        owned = tf.bitwise.bitwise_xor(tokens, each(_owner_salt))
+        ids = tf.reshape(self._table.lookup(tf.reshape(owned, [-1])), [-1, *tokens.shape[1:]])
         if any(field.hashed for field in fields):
-            buckets = owned % int64([max(len(field.value_rows), 1) for field in fields])
-            hashed_ids = missing_rows + 1 + tf.cast(buckets, tf.int32)
-            ids = tf.where([field.hashed for field in fields], hashed_ids, ids)
+            buckets = tf.cast(owned % each(lambda field: len(field.value_rows) or 1), tf.int32)
+            ids = tf.where(
+                each(lambda field: field.hashed, bool), buckets + (missing_rows + 1), ids
+            )
         known, present = ids >= 0, tokens != self._empty
         return (
-            tf.where(known & present, ids, missing_rows + tf.cast(present, tf.int32)),
+            tf.where(known & present, ids, tf.cast(present, tf.int32) + missing_rows),
             tf.where(present, tf.where(known, tokens, int64(UNSEEN)), int64(MISSING)),
         )
 

@@ -1,5 +1,7 @@
 """Recognises a column of timestamps, and the way in which it writes them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,14 +21,13 @@ def recognise(origin: str, name: str, text: pa.StringArray) -> Timestamp | None:
     text = text[:: 1 + len(text) // _CELLS]
     text = text.filter(pc.invert(pc.is_in(pc.utf8_lower(text), pa.array(_cells.GAPS))))
     named = bool(_TIME_WORDS & set(_integers.words_of(name)[-1:]))
+    rivals: list[Sequence[str | None]]  # Groups of formats, of which the first that fits is taken.
     if _cells.share(text, _DATE_LIKE) > _MIN_SHARE:
         short = ["%d/%m/%y", "%m/%d/%y"] if named or _cells.share(text, "/") else []
         rivals = [[None], ["%d/%m/%Y", "%m/%d/%Y"], short]
     elif named and _cells.share(text, r"^\d{8,19}(\.\d*)?$") > _MIN_SHARE:
-        rivals = [["%Y%m%d"]] * (_cells.share(text, r"^(19|20)\d\d[01]") == 1) + [
-            [None],
-            ["%y%m%d"],
-        ]
+        with_century = _cells.share(text, r"^(19|20)\d\d[01]") == 1
+        rivals = [["%Y%m%d"] * with_century, [None], ["%y%m%d"]]
     else:
         return None
 

@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr import _hashing
-from tfctr.features import _text, _times
-from tfctr.features._categories import CategoryEncoder
+from tfctr.features import _times
+from tfctr.features._categories import CategoryEncoder, Distinct
 from tfctr.features._codes import int64
 from tfctr.features._fields import Field
 from tfctr.features._kinds import Categorical, Feature, MultiValued, Numeric, Timestamp, Vector
@@ -17,8 +17,7 @@ from tfctr.features._numbers import encode_numbers, encode_time, encode_vector
 class Encoder(tf.Module):
     """Encodes raw columns as `ids`, `values` and `keys`, in a few ops however many they are.
 
-    It has two stages. The first reads each category or timestamp on its own, so a reader may apply
-    it to the distinct cells only. `encode` does the rest.
+    An export calls it. A reader calls `encode`, so as to pass only the distinct cells of a column.
     """
 
     def __init__(self, fields: Sequence[Field]) -> None:
@@ -36,18 +35,20 @@ class Encoder(tf.Module):
         text = [columns[field.name] for field in _of_kind(fields, Categorical)]
         timestamps = {f.feature.name: f.feature for f in fields if isinstance(f.feature, Timestamp)}
         times = {name: _checked_times(columns[name], f) for name, f in timestamps.items()}
-        tokens = _text.tokens(tf.stack(text, axis=1)) if text else None
-        return self.encode(fields, tokens, {**columns, **times})
+        return self.encode(fields, tf.stack(text, axis=1) if text else None, {**columns, **times})
 
     def encode(
-        self, fields: Sequence[Field], tokens: tf.Tensor | None, columns: Mapping[str, tf.Tensor]
+        self,
+        fields: Sequence[Field],
+        categories: tf.Tensor | Distinct | None,
+        columns: Mapping[str, tf.Tensor],
     ) -> dict[str, tf.Tensor]:
-        """Encodes the categories' `[batch, k]` tokens, and the other columns, with times parsed."""
+        """Encodes the categorical columns, joined, and the others, with their times parsed."""
         parts = [self._categories.items(f, columns[f.name]) for f in _of_kind(fields, MultiValued)]
         parts += [encode_vector(f, columns[f.name]) for f in _of_kind(fields, Vector)]
         parts += [encode_time(f, columns[f.feature.name]) for f in _of_kind(fields, Timestamp)]
         if categorical := _of_kind(fields, Categorical):
-            parts.append(self._categories.singles(categorical, tokens))
+            parts.append(self._categories.singles(categorical, categories))
         if numeric := _of_kind(fields, Numeric):
             parts.append(encode_numbers(numeric, tf.stack([columns[f.name] for f in numeric], 1)))
 

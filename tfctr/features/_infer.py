@@ -36,7 +36,9 @@ def declare(source: Source, columns: Sequence[str], label: str | None) -> list[F
             if name not in typed and (feature := _by_type(block, name)):
                 typed[name] = feature
         cells = {name: _sample_text(block, name, typed.get(name)) for name in columns}
-        sample.add(pa.table({**cells, **({label: labels.read(block)} if labels else {})}))
+        if label and labels:
+            cells[label] = labels.read(block)
+        sample.add(pa.table(cells))
 
     rows = sample.rows()
     y = None if label is None else rows[label].to_numpy()

@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from tfctr import _parallel
 from tfctr.features import _columns, _text
+from tfctr.features._categories import Distinct
 from tfctr.features._kinds import Categorical, MultiValued, Timestamp
 from tfctr.features._labels import LabelReader, read_weights
 from tfctr.features._records import MEMORY_BYTES, Records
@@ -46,7 +47,7 @@ class EncodedRows:
         self._label, self._weight = (spec.label, spec.weight) if reading.labelled else (None, None)
         layout = [(name, t.dtype.as_numpy_dtype, t.shape[1:]) for name, t in spec.tensors.items()]
         layout += [("label", np.float32, (1,))] * reading.labelled
-        layout += [("weight", np.float32)] * bool(self._weight or reading.negative_rate < 1)
+        layout += [("weight", np.float32, ())] * bool(self._weight or reading.negative_rate < 1)
         self.dtype = np.dtype(layout)
         free = shutil.disk_usage(tempfile.gettempdir()).free
         limit = free // 2 if reading.max_cache_bytes is None else reading.max_cache_bytes
@@ -148,12 +149,12 @@ def _encode_features(spec: "FeatureSpec", block: Block) -> dict[str, tf.Tensor]:
             columns[feature.name] = _columns.read_times(block, feature)
         else:
             columns[feature.name] = _columns.read_floats(block, feature)
-    return spec.encoder.encode(spec.fields, _tokens(categories) if categories else None, columns)
+    return spec.encoder.encode(spec.fields, _distinct(categories) if categories else None, columns)
 
 
-def _tokens(columns: list[pa.DictionaryArray]) -> tf.Tensor:
-    """Fingerprints the distinct cells of all columns at once, and spreads them over the rows."""
-    distinct = _text.to_tensor(pa.concat_arrays([column.dictionary for column in columns]))
-    starts = np.cumsum([0, *(len(column.dictionary) for column in columns[:-1])], dtype=np.int32)
-    positions = np.stack([column.indices for column in columns]).T + starts
-    return tf.gather(_text.tokens(distinct), positions)
+def _distinct(columns: list[pa.DictionaryArray]) -> Distinct:
+    text = _text.to_tensor(pa.concat_arrays([column.dictionary for column in columns]))
+    counts = [len(column.dictionary) for column in columns]
+    positions = np.stack([column.indices for column in columns])
+    positions += np.cumsum([0, *counts[:-1]], dtype=np.int32)[:, None]
+    return Distinct(text, counts, positions)

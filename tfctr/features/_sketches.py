@@ -40,7 +40,7 @@ class Counter:
         counts = np.bincount(values.indices, parts["count"].to_numpy()).astype(np.int64)
         table = pa.table({"value": values.dictionary, "count": counts})
         rare = min(_RARE_VALUES, _RARE_BYTES * len(table) // max(table.nbytes, 1))
-        capacity = min(np.count_nonzero(counts >= self._min_count), self._max_values) + rare
+        capacity = min(int(np.sum(counts >= self._min_count)), self._max_values) + rare
         if len(table) > capacity:
             self.forgotten = max(self.forgotten, len(table) - capacity)
             table = table.take(np.sort(np.argsort(-counts, kind="stable")[:capacity]))

@@ -329,7 +329,7 @@ def _features(argument: str, features: Iterable[Feature]) -> tuple[Feature, ...]
     checked = tuple(features) if isinstance(features, Iterable) else (None,)
     if not all(isinstance(feature, Feature) for feature in checked):
         raise _checks.invalid(argument, "a list of features, such as tfctr.Categorical", features)
-    return checked  # type: ignore[return-value]
+    return checked
 
 
 def _checked(

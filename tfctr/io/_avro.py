@@ -15,15 +15,15 @@ from tfctr.io._source import Chain
 class Avro(Chain):
     """Avro files of records. A bare path that ends in `.avro` is read as `Avro(path)`.
 
-    It needs `fastavro`, which `tfctr[io]` installs. TensorFlow I/O's own readers refuse a field
-    that may be null, or read its nulls as zeros.
+    It needs `fastavro`, which `tfctr[avro]` and `tfctr[io]` install. TensorFlow I/O's own readers
+    refuse a field that may be null, or read its nulls as zeros.
 
     Args:
         path: A path, a glob, a folder, a URI or a list of them.
     """
 
     def __init__(self, path: Paths) -> None:
-        reader = _optional.require("fastavro", "io").reader
+        reader = _optional.require("fastavro", "avro").reader
         super().__init__([_AvroFile(file, reader) for file in find_files(path)])
 
 

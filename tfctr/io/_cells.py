@@ -21,8 +21,11 @@ def read_text(block: Block, column: str, separator: str | None = None) -> pa.Str
     """Reads a column as text, with `""` for a gap. A list is joined by `separator`."""
     cells = block.table[column].combine_chunks()
     text = _read_text(block, column, cells, separator)
-    too_long = pc.greater(pc.binary_length(text), MAX_CELL_BYTES)
-    block.reject(column, too_long, f"which is longer than the limit of {MAX_CELL_BYTES:,} bytes.")
+    if text.nbytes > MAX_CELL_BYTES:
+        too_long = pc.greater(pc.binary_length(text), MAX_CELL_BYTES)
+        block.reject(
+            column, too_long, f"which is longer than the limit of {MAX_CELL_BYTES:,} bytes."
+        )
     return text
 
 

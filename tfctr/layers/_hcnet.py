@@ -183,7 +183,7 @@ class HCNet(keras.layers.Layer):
 
 
 def _checked_key_fields(key_fields: Any) -> tuple[int | str, ...]:
-    if isinstance(key_fields, str) or not np.iterable(key_fields) or len(key_fields) == 0:
+    if isinstance(key_fields, str) or not np.iterable(key_fields) or not list(key_fields):
         raise _checks.invalid("key_fields", "a list of at least one field, or None", key_fields)
     fields = [f if isinstance(f, str) else _checks.integer("key_fields", f, 0) for f in key_fields]
     if len(set(fields)) < len(fields):

@@ -37,8 +37,8 @@ class Options(types.SimpleNamespace):
                 setattr(self, name, check(name, value))
                 if name == "task":
                     _check_label(spec, self.task)
-        if getattr(self, "hcnet", None) is not None:
-            self.hcnet = _own_copy(self.hcnet, spec)
+        if (hcnet := getattr(self, "hcnet", None)) is not None:
+            self.hcnet = _own_copy(hcnet, spec)
 
     def get_config(self) -> dict[str, Any]:
         config = {**vars(self), "spec": self.spec.to_json()}

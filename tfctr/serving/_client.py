@@ -13,7 +13,7 @@ from tfctr.features._kinds import Feature, MultiValued, Numeric, Vector
 from tfctr.serving import _transports
 from tfctr.serving._predictor import Columns, Predictor, shape_of
 
-_TRANSPORTS = {
+_TRANSPORTS: dict[str, type[_transports.Rest | _transports.Grpc]] = {
     "http": _transports.Rest,
     "https": _transports.Rest,
     "grpc": _transports.Grpc,

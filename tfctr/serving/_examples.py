@@ -32,7 +32,7 @@ def parse(features: Sequence[Feature], serialized: tf.Tensor) -> dict[str, tf.Te
     values = tf.concat([tf.fill([tf.shape(maps)[0], 1], ""), values[..., 0]], axis=1)
     found = tf.gather(values, tf.reduce_max(places, axis=1), batch_dims=1)
 
-    columns = {}
+    columns: dict[str, tf.Tensor] = {}
     for group in _groups(features):
         cells = _values(group, tf.gather(found, [features.index(f) for f in group], axis=1))
         columns.update(zip([f.name for f in group], tf.unstack(cells, len(group), 1), strict=True))

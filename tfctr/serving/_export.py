@@ -13,8 +13,8 @@ from tfctr import _checks
 from tfctr._meaning import meaning_of
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers._spec_layer import all_layers, checked_spec, find_spec
-from tfctr.serving import _names, _requests, _server_files, _versions
-from tfctr.serving._load import SPEC_FILE, Scorer
+from tfctr.serving import _names, _requests, _server_files, _unfuse, _versions
+from tfctr.serving._load import SPEC_FILE, Scorer, read_saved_model
 from tfctr.serving._quantize import TableType
 from tfctr.serving._signatures import Settings, Signatures
 
@@ -75,7 +75,11 @@ def export(
             _server_files.write(folder, spec.features, signatures.by_name, settings)
         except tf.errors.OpError as error:
             raise OSError(f"Cannot write to {base}: {error.message}") from None
-        _names.declare(folder, signatures.by_name)
+        saved = read_saved_model(folder)
+        _names.declare(saved.meta_graphs[0], signatures.by_name)
+        _unfuse.unfuse(saved.meta_graphs[0])
+        (folder / "saved_model.pb").write_bytes(saved.SerializeToString())
+        (folder / "fingerprint.pb").unlink(missing_ok=True)  # It is optional, and now out of date.
         FeatureSpec(spec.features, spec.label).save(folder / SPEC_FILE)
         _check(Scorer(folder), model, spec, settings)
 

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
 
 from tfctr.features._kinds import Feature
 from tfctr.features._spec import FeatureSpec
-from tfctr.serving import _names, _versions
+from tfctr.serving import _versions
 from tfctr.serving._predictor import Columns, Predictor
 
 SPEC_FILE = "assets.extra/tfctr_features.json"
+
+_ON_CPU = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, allow_soft_placement=True)
 
 
 def load(path: str | os.PathLike[str]) -> "Scorer":
@@ -36,6 +39,10 @@ def find_version(path: str | os.PathLike[str]) -> pathlib.Path:
     return folder
 
 
+def read_saved_model(folder: pathlib.Path) -> Any:
+    return saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+
+
 def public_signatures(meta_graph: Any) -> dict[str, Any]:
     return {k: v for k, v in sorted(meta_graph.signature_def.items()) if not k.startswith("__")}
 
@@ -53,7 +60,7 @@ class Scorer(Predictor):
         self._label = self._spec.label
 
         # A session on the graph, as in the server, needs none of the functions rebuilt in Python.
-        saved = _names.read_saved_model(folder).meta_graphs[0]
+        saved = read_saved_model(folder).meta_graphs[0]
         self._signatures = public_signatures(saved)
         with tf.Graph().as_default():
             tf.graph_util.import_graph_def(saved.graph_def, name="")
@@ -73,6 +80,3 @@ class Scorer(Predictor):
         saved = self._signatures[signature]
         fetches = {name: tensor.name for name, tensor in saved.outputs.items()}
         return self._session.run(fetches, {t.name: inputs[k] for k, t in saved.inputs.items()})
-
-
-_ON_CPU = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, allow_soft_placement=True)

@@ -7,13 +7,11 @@ differ by more than case. So other columns are traced under aliases, and renamed
 import collections
 import copy
 import keyword
-import pathlib
 import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
-from tensorflow.core.protobuf import saved_model_pb2
 
 if TYPE_CHECKING:
     from tfctr.serving._signatures import Signature
@@ -30,14 +28,9 @@ def aliases(columns: Sequence[str]) -> list[str]:
     return [name if is_safe(name) else f"aliased_{i}" for i, name in enumerate(columns)]
 
 
-def read_saved_model(folder: pathlib.Path) -> Any:
-    return saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
-
-
-def declare(folder: pathlib.Path, signatures: Mapping[str, "Signature"]) -> None:
+def declare(graph: Any, signatures: Mapping[str, "Signature"]) -> None:
     """Writes the true names, the shapes and the methods into a SavedModel's signatures."""
-    model = read_saved_model(folder)
-    graph, names = model.meta_graphs[0], {}
+    names = {}
     for key, signature in signatures.items():
         saved = graph.signature_def[key]
         saved.method_name = f"tensorflow/serving/{signature.method}"
@@ -53,5 +46,3 @@ def declare(folder: pathlib.Path, signatures: Mapping[str, "Signature"]) -> None
         if node.HasField("bare_concrete_function"):
             keywords = node.bare_concrete_function.argument_keywords
             keywords[:] = [names.get(name, name) for name in keywords]
-    (folder / "saved_model.pb").write_bytes(model.SerializeToString())
-    (folder / "fingerprint.pb").unlink(missing_ok=True)  # It is optional, and now out of date.

@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from tfctr import _graph
 from tfctr.features._spec import FeatureSpec
-from tfctr.layers import CrossLayerV2, HCNet, _hcnet_ranking
+from tfctr.layers import CrossLayerV2, HCNet
+from tfctr.layers._hcnet_ranking import RankingHCNet
 
 
 def encode(
@@ -44,6 +45,11 @@ class Ranker:
         self._graph = _graph.Graph(model, spec) if _graph.is_functional(model) else None
         steps = self._graph.steps if self._graph else []
         self._shared = {id(step): self._shared_entries(step) for step in steps}
+        self._hcnets = {
+            id(step): RankingHCNet(step.operation, self._is_candidate)
+            for step in steps
+            if isinstance(step.operation, HCNet) and self._shared[id(step)] is not None
+        }
 
     def __call__(self, batch: Mapping[str, tf.Tensor], n: tf.Tensor) -> Any:
         if self._graph is None:
@@ -54,7 +60,7 @@ class Ranker:
             if shared is None:
                 return layer(*args, **kwargs)
             if isinstance(layer, HCNet):
-                return _hcnet_ranking.call(layer, *args, self._is_candidate, n)
+                return self._hcnets[id(step)](args[0], args[1], n)
             x = _PartlyShared(args[-1], shared, n)
             if isinstance(layer, CrossLayerV2):
                 return layer.call(args[0], x)
@@ -73,7 +79,7 @@ class Ranker:
         shared = ~self._graph.dependence(tensors[-1])[self._is_candidate].any(axis=0)
         if isinstance(layer, HCNet):
             usable = tensors[0] is self._graph.inputs["keys"] and shared[~self._is_candidate].all()
-            return shared if usable and _hcnet_ranking.helps(layer, self._is_candidate) else None
+            return shared if usable and RankingHCNet.helps(layer, self._is_candidate) else None
         return shared if shared.ndim == 1 and shared.any() and not shared.all() else None
 
 

@@ -25,6 +25,7 @@ class Model(keras.Model):
         >>> model = tfctr.Model(inputs, keras.layers.Activation("sigmoid")(pairs))
     """
 
+    run_eagerly: bool
     _alone = False
 
     def __init__(self, inputs: Any, outputs: Any, name: str | None = None, **kwargs: Any) -> None:
