@@ -27,7 +27,9 @@ def _frappe(model: str, options: Mapping[str, Any] = _FRAPPE, **settings: Any) -
 
 
 def _ablation(ranking: str | None = None, **hcnet: Any) -> Trial:
-    return _frappe("MemoNet", hcnet={**_MEMORY, **hcnet}, ranking=ranking, seeds=[0])
+    """The default MemoNet on Frappe, with one change."""
+    default = {"num_codewords": 2**19, "codeword_dim": 4, "l2": 1.5e-3}
+    return Trial("frappe", "MemoNet", hcnet={**default, **hcnet}, ranking=ranking, seeds=[0])
 
 
 TRIALS: dict[str, Trial] = {
@@ -35,6 +37,7 @@ TRIALS: dict[str, Trial] = {
         f"default {data} {model}": Trial(data, model, seeds=range(seeds))
         for data, seeds in {"criteo": 5, "avazu": 5, "coupon": 5, "frappe": 3, "ml1m": 3}.items()
         for model in ("logistic regression", "LightGBM", "FM", "DCNv2", "MemoNet")
+        if model != "FM" or seeds == 5
     },
     "default planted best possible": Trial("planted", "best possible"),
     "default planted MemoNet": Trial("planted", "MemoNet", epochs=1),
@@ -42,8 +45,10 @@ TRIALS: dict[str, Trial] = {
     **{f"tuned frappe {model}": _frappe(model) for model in ("DNN", "DCN", "DCNv2")},
     "tuned frappe MemoNet": _frappe("MemoNet", hcnet=_MEMORY),
     "tuned ml1m DCNv2": Trial("ml1m", "DCNv2", {"embedding_l2": 1e-3}, batch_size=4096, plateau=1),
+    "ablation no HCNet": Trial("frappe", "DNN", {"batch_norm": False}, seeds=[0]),
+    "ablation none": _ablation(),
     "ablation attentive": _ablation(restore="attentive"),
     **{f"ablation {count} hashes": _ablation(num_hashes=count) for count in (1, 3, 4)},
-    **{f"ablation 2^{bits} codewords": _ablation(num_codewords=2**bits) for bits in (12, 15)},
+    **{f"ablation 2^{bits} codewords": _ablation(num_codewords=2**bits) for bits in (12, 16)},
     **{f"ablation by {ranking}": _ablation(ranking) for ranking in ("feature number", "attention")},
 }

@@ -44,7 +44,8 @@ def by_the_paper(layer, v):
     for p, (i, j) in enumerate(pairs):
         e = w["table"][addresses[:, p]].reshape(len(v), -1)
         if layer.restore == "attentive":
-            e = e * (np.maximum(np.hstack([v[:, i], v[:, j]]) @ w["w2"], 0) @ w["w3"])
+            hidden = np.maximum(np.hstack([v[:, i], v[:, j]]) @ w["w2"], 0)
+            e = e * (hidden @ w["w3"] + w.get("mask_bias", 0))
         for a, b in (i, j), (j, i):
             attention[:, a, b] = r[:, ordered.index((a, b))]
             output[:, a] += attention[:, a, [b]] * (e @ w["w1"])

@@ -169,3 +169,15 @@ def test_fitting_without_labels_is_explained(spec):
 def test_a_bad_argument_fails_in_the_constructor(spec, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         models.DCNv2(spec, **options)
+
+
+@pytest.mark.parametrize("name", ["MemoNet", "DCNv2"])
+def test_the_default_penalties_do_not_silence_a_weak_signal_in_a_sparse_log(name):
+    rng = np.random.default_rng(0)
+    log = {"user": rng.integers(2000, size=8192), "site": rng.integers(10, size=8192)}
+    log["click"] = rng.random(8192) < 0.02 * (1 + (log["site"] < 3) * 2)
+    spec = tfctr.FeatureSpec([tfctr.Categorical("user"), tfctr.Categorical("site")], "click")
+    model = getattr(models, name)(spec.adapt(log))
+    model.fit(spec.dataset(log, shuffle=True), epochs=4, verbose=0)
+    low, high = model(encode(spec, {"user": [-1, -1], "site": [9, 0]})).numpy()[:, 0]
+    assert high > 1.3 * low

@@ -23,15 +23,15 @@ class HCNet(keras.layers.Layer):
 
         addressing   e_ij = the `num_hashes` codewords of the pair {key_i, key_j}, joined
         restoring    linear:     v_ij = e_ij W1
-                     attentive:  v_ij = (relu([v_i, v_j] W2) W3 ⊙ e_ij) W1, for i < j
+                     attentive:  v_ij = ((relu([v_i, v_j] W2) W3 + c) ⊙ e_ij) W1, for i < j
         shrinking    R = act([v_1 … v_f] W4) W5 + b;  output_i = Σ_{j≠i} R_ij v_ij
 
     Call it as `layer(keys, embeddings)`, on int64 `[batch, f]` and `[batch, f, d]`. The output is
     `[batch, f, d]`. A key must identify the field as well as the value, as a spec's `keys` do.
 
-    `W1` is applied after the sum, which is the same and far cheaper. The bias `b` is not in the
-    paper. It starts at `1/√(f−1)`, so that codewords learn from the first step, while the
-    embeddings, and with them the rest of `R`, are still near zero.
+    `W1` is applied after the sum, which is the same and far cheaper. The biases are not in the
+    paper. `b` starts at `1/√(f−1)` and `c` at 1, so that codewords learn from the first step, while
+    the embeddings, and with them the rest of `R` and of the mask, are still near zero.
 
     Args:
         num_codewords: The rows of the codebook.
@@ -43,7 +43,7 @@ class HCNet(keras.layers.Layer):
         shrink_units: The width of `W4`; by default `f · d`, up to 400.
         shrink_activation: Its activation.
         attention_units: The width of `W2`; by default `2d`.
-        use_bias: Whether there is a `b`.
+        use_bias: Whether there are `b` and `c`.
         codebook_initializer: The default is normal, with a deviation of 0.01.
         l2: Adds `l2 · Σ C²`, over the whole codebook, to the training loss.
 
@@ -118,6 +118,10 @@ class HCNet(keras.layers.Layer):
         if self.use_bias:
             start = keras.initializers.Constant((f - 1) ** -0.5)
             self.bias = self.add_weight(name="bias", shape=self.w5.shape[1:], initializer=start)
+            if self.restore == "attentive":
+                self.mask_bias = self.add_weight(
+                    name="mask_bias", shape=(width,), initializer="ones"
+                )
 
     def call(
         self, keys: tf.Tensor, embeddings: tf.Tensor, training: bool | None = None
@@ -155,6 +159,7 @@ class HCNet(keras.layers.Layer):
         left, right = (v @ half for half in tf.split(tf.cast(self.w2, v.dtype), 2))
         hidden = tf.nn.relu(self.pairs.join(left, right, which))
         mask = tf.reshape(hidden, [-1, hidden.shape[2]]) @ tf.cast(self.w3, v.dtype)
+        mask = mask + tf.cast(self.mask_bias, v.dtype) if self.use_bias else mask
         return tf.reshape(mask, [-1, hidden.shape[1], mask.shape[1]])
 
     def _weights(self, v: tf.Tensor) -> tf.Tensor:

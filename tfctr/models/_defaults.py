@@ -57,9 +57,24 @@ def _embedding_l2(model: str, options: "Options") -> float:
     return _penalty(options, sparse=200, otherwise=200 if options.batch_norm else 100)
 
 
+def _dense_l2(model: str, options: "Options") -> float:
+    """Penalties on all factors of a product make zero a minimum, where a weak signal gets stuck.
+
+    So this one needs a short path from the embeddings to the logit, and shrinks with the evidence.
+    """
+    spec, label = options.spec, options.spec.label_statistics
+    if model != "DeepFM" and getattr(options, "structure", None) != "parallel":
+        return 0.0
+    variance = label.spread**2 if label and options.task == "binary" else 0.25
+    evidence = spec.num_rows * variance * len(spec.fields)
+    return _penalty(options, sparse=min(10, evidence / 7000), otherwise=0)
+
+
 def _learning_rate(model: str, options: "Options") -> float:
     if model in _SHALLOW and not _is_sparse(options):
         return 1e-2
+    if model in ("DNN", "MemoNet") and _is_sparse(options):
+        return 4e-4
     return 3e-3 if model == "Linear" else 1e-3
 
 
@@ -90,7 +105,7 @@ RULES: dict[str, Callable[[str, "Options"], Any]] = {
     "linear_l2": lambda model, options: _penalty(options, sparse=4, otherwise=1),
     "pair_l2": lambda model, options: _penalty(options, sparse=50, otherwise=5),
     "embedding_l2": _embedding_l2,
-    "dense_l2": lambda model, options: _penalty(options, sparse=10, otherwise=0),
+    "dense_l2": _dense_l2,
     "learning_rate": _learning_rate,
     "hcnet": _hcnet,
 }

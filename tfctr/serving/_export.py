@@ -69,12 +69,16 @@ def export(
     def write(folder: pathlib.Path) -> None:
         functions = {name: signature.function for name, signature in signatures.by_name.items()}
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        # TensorFlow would announce the draft's path, which is gone a moment later.
+        tf.get_logger().addFilter(quiet := lambda record: folder.name not in record.getMessage())
         try:
             tf.saved_model.save(signatures.root, str(folder), functions, options)
             (folder / SPEC_FILE).parent.mkdir(exist_ok=True)
             _server_files.write(folder, spec.features, signatures.by_name, settings)
         except tf.errors.OpError as error:
             raise OSError(f"Cannot write to {base}: {error.message}") from None
+        finally:
+            tf.get_logger().removeFilter(quiet)
         saved = read_saved_model(folder)
         _names.declare(saved.meta_graphs[0], signatures.by_name)
         _unfuse.unfuse(saved.meta_graphs[0])
