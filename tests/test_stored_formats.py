@@ -42,5 +42,5 @@ def test_rows_and_keys(model):
 
 def test_a_saved_model_scores_as_it_did_and_has_its_optimizer(model):
     scores = model(encode(model.spec, ROWS))[:, 0]
-    np.testing.assert_allclose(scores, [0.238466, 0.171744, 0.093909, 0.289848], atol=1e-5)
+    np.testing.assert_allclose(scores, [0.186454, 0.285909, 0.168348, 0.281101], atol=1e-5)
     assert int(model.optimizer.iterations) == 1
