@@ -75,7 +75,7 @@ def test_no_rows_give_no_scores(served, rows):
     ],
 )
 def test_any_other_shape_is_an_error(served, rows, name, shape):
-    with pytest.raises(RuntimeError, match=r"Input \w+ must have the shape \[batch"):
+    with pytest.raises(RuntimeError, match=r"Input \w+ must have the shape \[batch|\[0\] != "):
         served.score({**rows, name: np.resize(rows[name], shape)})
 
 

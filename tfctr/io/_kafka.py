@@ -4,9 +4,12 @@ import contextlib
 import functools
 import itertools
 import json
+import pathlib
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator, Mapping
-from types import ModuleType
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import tensorflow as tf
@@ -21,8 +24,8 @@ _HEAD_RECORDS = 1000
 class Kafka(TableSource):
     """The records of a topic that a group has not committed, as they stood when this was made.
 
-    Each record is a JSON object, and the keys of the first thousand are the columns. Every pass
-    reads the same records. Call `commit` once the model that learnt from them is saved: a program
+    Each record is a JSON object, and the keys of the first thousand are the columns. They are fetched
+    once, to a temporary file. Call `commit` once the model that learnt from them is saved: a program
     that dies before then meets them again, so none is lost.
 
     It needs `tfctr[io]`. Topics with gaps in their offsets, as compaction and transactions leave,
@@ -48,7 +51,7 @@ class Kafka(TableSource):
         config: Mapping[str, str] | None = None,
         timeout: float = 30,
     ) -> None:
-        self._tfio = _tensorflow_io()
+        _require_tensorflow_io()
         self._client = _optional.require("confluent_kafka", "io")
         self._topic, self._group, self._timeout = topic, group, timeout
         self._config = {**(config or {}), "bootstrap.servers": servers}
@@ -91,20 +94,36 @@ class Kafka(TableSource):
             return dict(sorted(offsets.items()))
 
     def _records(self) -> Iterator[dict[str, Any]]:
-        # By default, a reader whose offset has expired would skip ahead without a word.
-        settings = {**self._config, "conf.topic.auto.offset.reset": "error"}
-        configuration = [f"{key}={value}" for key, value in settings.items()]
-        for partition, offsets in self.offsets.items():
-            if not offsets:
-                continue
-            # `IODataset.from_kafka` ignores its `start`.
-            stream = self._tfio.IODataset.stream().from_kafka(
-                self._topic, partition, offsets.start, configuration=configuration
-            )
-            batches = stream.take(len(offsets)).batch(_HEAD_RECORDS).as_numpy_iterator()
-            messages = (message for batch in batches for message in batch.message)
-            for offset, message in itertools.zip_longest(offsets, messages):
-                yield _parse(message, f"{self.name}, partition {partition}, offset {offset}")
+        batches = tf.data.TFRecordDataset(self._copy.name).batch(_HEAD_RECORDS).as_numpy_iterator()
+        places = ((p, offset) for p, offsets in self.offsets.items() for offset in offsets)
+        for (p, offset), message in zip(
+            places, itertools.chain.from_iterable(batches), strict=True
+        ):
+            yield _parse(message, f"{self.name}, partition {p}, offset {offset}")
+
+    @functools.cached_property
+    def _copy(self) -> IO[bytes]:
+        file = tempfile.NamedTemporaryFile(prefix="tfctr-")  # noqa: SIM115
+        if ranges := [[p, r.start, r.stop] for p, r in self.offsets.items() if r]:
+            job = {
+                "path": file.name,
+                "topic": self._topic,
+                "ranges": ranges,
+                "settings": self._config,
+            }
+            command = [
+                sys.executable,
+                "-P",
+                str(pathlib.Path(__file__).with_name("_kafka_fetch.py")),
+            ]
+            result = subprocess.run(command, input=json.dumps(job), capture_output=True, text=True)
+            if result.returncode:
+                reason = result.stderr.strip().rpartition("\n")[2]
+                raise DataError(
+                    f"{self.name} cannot be read: {reason}. The broker may be gone, or the offsets "
+                    "have gaps."
+                )
+        return file
 
     @contextlib.contextmanager
     def _consumer(self) -> Iterator[Any]:
@@ -116,19 +135,17 @@ class Kafka(TableSource):
             raise ConnectionError(f"{self.name}: {error.args[0].str()}") from None
 
 
-def _parse(message: bytes | None, place: str) -> dict[str, Any]:
-    if message is None:
-        raise DataError(f"{place} did not arrive: the broker is gone, or the offsets have gaps.")
+def _parse(message: bytes, place: str) -> dict[str, Any]:
     with contextlib.suppress(ValueError):
         if isinstance(record := json.loads(message), dict):
             return record
     raise DataError(f"{place} holds {message!r:.80}, which is not a JSON object.")
 
 
-def _tensorflow_io() -> ModuleType:
+def _require_tensorflow_io() -> None:
     if not tf.__version__.startswith(("2.16.", "2.17.")):
         raise ImportError(
             f"Kafka is read by TensorFlow I/O, which works on TensorFlow 2.16 and 2.17 but not on "
             f"{tf.__version__}, so install 'tfctr[io]' in an environment of its own."
         )
-    return _optional.require("tensorflow_io", "io")
+    _optional.require("tensorflow_io", "io")

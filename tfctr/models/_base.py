@@ -74,11 +74,18 @@ class ReadyModel(Model):
         self.optimizer.build(self.trainable_variables)
 
     def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "trainable": self.trainable, **self.options.get_config()}
+        keras_options = {"name": self.name, "trainable": self.trainable}
+        return {**keras_options, "policy": self.dtype_policy.name, **self.options.get_config()}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**arguments_from_config(config))
+        """Builds the layers under the precision that they had, whatever the global one is now."""
+        config, policy = dict(config), keras.config.dtype_policy()
+        keras.config.set_dtype_policy(config.pop("policy"))
+        try:
+            return cls(**arguments_from_config(config))
+        finally:
+            keras.config.set_dtype_policy(policy)
 
 
 def _output(options: Options) -> Output:

@@ -71,11 +71,11 @@ def _dense_l2(model: str, options: "Options") -> float:
 
 
 def _learning_rate(model: str, options: "Options") -> float:
-    if model in _SHALLOW and not _is_sparse(options):
-        return 1e-2
-    if model in ("DNN", "MemoNet") and _is_sparse(options):
-        return 4e-4
-    return 3e-3 if model == "Linear" else 1e-3
+    if model not in _SHALLOW:
+        return 4e-4 if _is_sparse(options) else 1e-3
+    if _is_sparse(options):
+        return 3e-3 if model == "Linear" else 1e-3
+    return 1e-2
 
 
 def _hcnet(model: str, options: "Options") -> HCNet | None:
