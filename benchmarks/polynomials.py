@@ -10,7 +10,7 @@ import tensorflow as tf
 import tfctr
 
 _ROWS = 20_000
-_ITERATIONS = 500
+_ITERATIONS = 900
 
 
 def _targets() -> dict[str, np.ndarray]:

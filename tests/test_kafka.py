@@ -52,7 +52,8 @@ def test_trains_and_resumes_without_losing_a_record(cluster):
 
     assert numbers(source()) == list(range(3000))  # As after a crash before the commit.
     monday.commit()
-    assert numbers(tuesday := source()) == list(range(2400, 3000))
+    tuesday = source()
+    assert numbers(tuesday) == list(range(2400, 3000))
     tuesday.commit()
     with pytest.raises(tfctr.io.DataError, match="no records that 'g' has not committed"):
         numbers(source())

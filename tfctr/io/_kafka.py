@@ -24,9 +24,9 @@ _HEAD_RECORDS = 1000
 class Kafka(TableSource):
     """The records of a topic that a group has not committed, as they stood when this was made.
 
-    Each record is a JSON object, and the keys of the first thousand are the columns. They are fetched
-    once, to a temporary file. Call `commit` once the model that learnt from them is saved: a program
-    that dies before then meets them again, so none is lost.
+    Each record is a JSON object, and the keys of the first thousand are the columns. They are
+    fetched once, to a temporary file. Call `commit` once the model that learnt from them is saved:
+    a program that dies before then meets them again, so none is lost.
 
     It needs `tfctr[io]`. Topics with gaps in their offsets, as compaction and transactions leave,
     are refused.
