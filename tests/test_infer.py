@@ -97,3 +97,9 @@ def test_a_decimal_comma_is_not_taken_for_categories():
 def test_a_misspelt_column_is_an_error(options):
     with pytest.raises(DataError, match="no column 'z'"):
         FeatureSpec.infer({"x": [1, 2]}, **options)
+
+
+@pytest.mark.parametrize("cell", ["1,5", "1,234.5", "−3.75", "(3.75)", "3.75-"])
+def test_even_a_few_formatted_numbers_are_not_taken_for_categories(cell):
+    with pytest.raises(DataError, match="holds numbers written like"):
+        FeatureSpec.infer({"price": [cell, "20"] * 5})

@@ -46,6 +46,7 @@ SPELLINGS = {
     "tabs": CLEAN.replace(",", "\t"),
     "spaces after commas": CLEAN.replace(",", ", "),
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
+    "lines of spaces": CLEAN.replace("1\n", "1\n  \n"),
     "blank spreadsheet rows": CLEAN.replace("1\n", "1\n,,\n"),
     "title": "Clicks in May\n\n" + CLEAN,
     "padded title": "Clicks in May,,\n" + CLEAN,

@@ -21,7 +21,7 @@ _SAMPLE_CELLS = 4_000_000
 _MAX_STRAY_TEXT = 0.05
 _MAX_LIST_LENGTH = 64
 _MIN_ROWS_TO_DROP = 100
-_FORMATTED_NUMBER = r"^\s*[-+]?[$€£]?\s?(\d{1,3}([,. ]\d{3})+|\d+)([.,]\d+)?\s?[$€£%]?\s*$"
+_FORMATTED_NUMBER = r"^[-+−(]?[$€£]?\s?(\d{1,3}([,. ]\d{3})+|\d+)([.,]\d+)?\s?[$€£%]?[-)]?$"
 
 
 def declare(source: Source, columns: Sequence[str], label: str | None) -> list[Feature]:
@@ -102,7 +102,9 @@ def _by_content(source: Source, name: str, text: pa.StringArray, y: np.ndarray |
         return Numeric(name) if quantity else Categorical(name)
 
     words = text.filter(unreadable)
-    if len(pc.unique(words)) > 20 and _cells.share(words, _FORMATTED_NUMBER) > 0.95:
+    # A few values such as "$5" or "10%" make fine categories.
+    suspect = len(pc.unique(words)) > 20 or _cells.share(words, r"[,−(]|-$") > 0
+    if suspect and _cells.share(words, _FORMATTED_NUMBER) > 0.95:
         raise DataError(
             f"{source.name}: column {name!r} holds numbers written like {words[0].as_py()!r}. If "
             "the comma is a decimal mark, read it with tfctr.io.CSV(path, decimal=','). Otherwise "

@@ -117,7 +117,9 @@ class _CSVFile(FileSource):
         # Arrow reads cells longer than the csv module allows, and only the header matters here.
         short = (line[: csv.field_size_limit()] for line in lines)
         reader = csv.reader(short, delimiter=delimiter, quotechar=self._options.quote)
-        return [_Row(cells, reader.line_num) for cells in reader if cells]
+        return [
+            _Row(cells, reader.line_num) for cells in reader if cells[1:] or "".join(cells).strip()
+        ]
 
     def _stored_tables(self, positions: list[int]) -> Iterator[pa.Table]:
         layout = self._layout
@@ -135,6 +137,7 @@ class _CSVFile(FileSource):
             delimiter=layout.delimiter,
             quote_char=self._options.quote or False,
             newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
         )
         convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         with self._file.open() as stream:
