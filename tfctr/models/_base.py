@@ -46,12 +46,13 @@ class ReadyModel(Model):
         return self.options.spec
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> tf.Tensor:
+        outputs = super().call(inputs, training=training, mask=mask)
         # Like the tables' penalties, this one stays out of `val_loss`.
         if training and (l2 := getattr(self.options, "dense_l2", 0)):
             matrices = [w for w in self.trainable_weights if w.ndim > 1 and w.name != "table"]
             squares = [tf.reduce_sum(tf.square(tf.cast(w, tf.float32))) for w in matrices]
             self.layers[-1].add_loss(l2 * sum(squares, tf.zeros(())))
-        return super().call(inputs, training=training, mask=mask)
+        return outputs
 
     def compile(self, optimizer: Any = None, loss: Any = None, *args: Any, **kwargs: Any) -> None:
         """As in Keras, but whatever is left out keeps this model's default.

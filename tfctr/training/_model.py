@@ -37,6 +37,10 @@ class Model(keras.Model):
             return _replicas.DEFAULT_STRATEGY
         return _replicas.for_keras(super().distribute_strategy)
 
+    @property
+    def losses(self) -> list[tf.Tensor]:
+        return _replicas.own(super().losses)
+
     def fit(
         self,
         x: Any = None,

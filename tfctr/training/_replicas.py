@@ -63,6 +63,15 @@ def from_all_workers(strategy: Any, number: int) -> np.ndarray:
     return strategy.gather(local, axis=0).numpy()[:: len(strategy.extended.worker_devices)]
 
 
+def own(losses: list[tf.Tensor]) -> list[tf.Tensor]:
+    """Drops other replicas' losses: they take turns in one model, and share its lists."""
+    replica = tf.distribute.get_replica_context()
+    if replica is None or replica.num_replicas_in_sync == 1:
+        return losses
+    here = tf.identity(0.0).device
+    return [loss for loss in losses if loss.device == here]
+
+
 def weighted_by_rows(loss: tf.Tensor, predictions: Any) -> tf.Tensor:
     """Gives a replica's gradient its share of the batch's rows, where Keras weighs all alike."""
     replica = tf.distribute.get_replica_context()
