@@ -133,7 +133,7 @@ class _Log:
         kind = keras.utils.FeatureSpace.string_categorical
         features = {name: kind(output_mode="int") for name in workload.NAMES}
         space = keras.utils.FeatureSpace(features, output_mode="dict")
-        # It makes a pass for each column, so a careful user parses the text only once.
+        # It may make a pass for each column, so a careful user parses the text only once.
         space.adapt(self.batches().map(lambda x, y: x).cache())
         return space
 

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import resource
 import statistics
+import sys
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
 from typing import NamedTuple
@@ -43,6 +44,7 @@ def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Result]:
 
 
 def _serve(contender: Contender, pipe: Connection) -> None:
+    sys.stdout = sys.stderr  # Progress bars stay out of the table.
     job = contender()
     pipe.send("ready")
     while pipe.recv():
