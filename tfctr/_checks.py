@@ -33,6 +33,13 @@ def number(name: str, value: Any, below: float = math.inf) -> float:
     return float(value)
 
 
+def positive(name: str, value: Any, below: float = math.inf) -> float:
+    """Checks that `0 < value < below`."""
+    if number(name, value, below) == 0:
+        raise invalid(name, "above 0", value)
+    return float(value)
+
+
 def choice(name: str, value: T, options: Collection[T]) -> T:
     if value not in tuple(options):
         raise invalid(name, "one of " + ", ".join(map(repr, options)), value)

@@ -48,8 +48,7 @@ def split(
         >>> train, valid = tfctr.split(tfctr.datasets.synthetic_clicks(1000), group="user_id")
         >>> spec = tfctr.FeatureSpec.infer(train, label="click")
     """
-    if _checks.number("fraction", fraction, below=1) == 0:
-        raise _checks.invalid("fraction", "above 0", fraction)
+    _checks.positive("fraction", fraction, below=1)
     if group is not None and time is not None:
         raise _checks.invalid("group", "None beside `time`", group)
     seed = _checks.integer("seed", seed, minimum=0)

@@ -117,7 +117,7 @@ def _measure(block: Block, feature: Feature) -> _Seen:
 
 def _vocabulary(feature: TextFeature, counter: Counter, occurrences: int) -> Statistics:
     totals = counter.totals()
-    distinct = len(totals) + int(counter.forgotten)
+    distinct = len(totals) + counter.forgotten
     if feature.hash_buckets is not None:
         return Statistics(distinct=distinct)
     kept = totals.filter(totals["count"].to_numpy() >= feature.min_count)

@@ -91,10 +91,10 @@ def _sample_text(block: Block, name: str, typed: Feature | None) -> pa.StringArr
 
 
 def _by_content(source: Source, name: str, text: pa.StringArray, y: np.ndarray | None) -> Feature:
-    numbers, unreadable = _cells.parse_numbers(text)
-    readable = ~np.isnan(numbers)
     if timestamp := _dates.recognise(source.name, name, text):
         return timestamp
+    numbers, unreadable = _cells.parse_numbers(text)
+    readable = ~np.isnan(numbers)
     if not unreadable.any() or unreadable.sum() <= _MAX_STRAY_TEXT * readable.sum():
         # Stray text in a column of numbers is reported, with its row, when the column is adapted.
         labels = None if y is None else y[readable]

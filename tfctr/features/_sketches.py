@@ -35,7 +35,7 @@ class Counter:
         return self._parts[0]
 
     def _merge(self) -> None:
-        parts = pa.concat_tables(self._parts).combine_chunks()
+        parts = pa.concat_tables(self._parts)
         values = parts["value"].combine_chunks().dictionary_encode()
         counts = np.bincount(values.indices, parts["count"].to_numpy()).astype(np.int64)
         table = pa.table({"value": values.dictionary, "count": counts})

@@ -169,8 +169,7 @@ class FeatureSpec:
             (shuffle or source.has(self.label)) if labels is None else labels
         )
         if negative_rate != 1:
-            if _checks.number("negative_rate", negative_rate, below=1) == 0:
-                raise _checks.invalid("negative_rate", "above 0", negative_rate)
+            _checks.positive("negative_rate", negative_rate, below=1)
             if not (labelled and learnt and learnt.binary):
                 raise _checks.invalid("negative_rate", "1 without a binary label", negative_rate)
         rows = EncodedRows(Reading(self, source, labelled, negative_rate, max_cache_bytes))

@@ -80,9 +80,7 @@ def _units(name: str, value: Any) -> tuple[int, ...]:
 def _rate(name: str, value: Any) -> Any:
     if isinstance(value, keras.optimizers.schedules.LearningRateSchedule):
         return value
-    if _checks.number(name, value) == 0:
-        raise _checks.invalid(name, "above 0", value)
-    return float(value)
+    return _checks.positive(name, value)
 
 
 def _hcnet(name: str, value: Any) -> HCNet | None:

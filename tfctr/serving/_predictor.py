@@ -66,7 +66,8 @@ class Predictor(abc.ABC):
         """
         if "rank" not in self.signatures:
             raise ValueError("To rank, export with tfctr.export(model, path, candidates=[...]).")
-        names = candidate_names(self.signatures)
+        inputs = self.signatures["rank"].inputs
+        names = [name for name, tensor in inputs.items() if shape_of(tensor)[:2] == [-1, -1]]
         single = isinstance(context, Mapping) and any(np.ndim(x) == 0 for x in context.values())
         context = {name: [value] for name, value in context.items()} if single else context
         varying = [feature for feature in self.features if feature.name in names]
@@ -88,11 +89,6 @@ class Predictor(abc.ABC):
         names = [*(feature.name for feature in features), *keep]
         for block in _columns.read_rows(open_source(source, self._label), names, self._label):
             yield block, {f.name: np.asarray(_columns.read_raw(block, f)) for f in features}
-
-
-def candidate_names(signatures: Mapping[str, Any]) -> list[str]:
-    inputs = signatures["rank"].inputs if "rank" in signatures else {}
-    return [name for name, tensor in inputs.items() if shape_of(tensor)[:2] == [-1, -1]]
 
 
 def shape_of(tensor: Any) -> list[int]:

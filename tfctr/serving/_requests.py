@@ -9,8 +9,7 @@ import tensorflow as tf
 
 from tfctr.features._kinds import Feature, Numeric, Timestamp, Vector
 from tfctr.features._spec import FeatureSpec
-
-Columns = dict[str, np.ndarray]
+from tfctr.serving._predictor import Columns
 
 
 def placeholders(features: Sequence[Feature], rows: int) -> Columns:

@@ -12,8 +12,7 @@ import tensorflow as tf
 from google.protobuf import json_format
 
 from tfctr import _optional
-
-Columns = dict[str, np.ndarray]
+from tfctr.serving._predictor import Columns
 
 
 class ServingError(RuntimeError):
