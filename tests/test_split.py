@@ -50,3 +50,10 @@ def test_bad_arguments():
         tfctr.split({"a": [1]}, group="a", time="a")
     with pytest.raises(tfctr.io.DataError, match="no two times to cut between"):
         tfctr.split({"a": [1, 1]}, time="a")
+
+
+@pytest.mark.parametrize("group", [None, "row"])
+def test_a_part_can_be_split_again_with_the_same_seed(group):
+    rest, _ = tfctr.split({"row": np.arange(10_000)}, 0.1, group=group)
+    _, valid = tfctr.split(rest, 0.1, group=group)
+    assert len(column(valid)) == pytest.approx(900, abs=100)

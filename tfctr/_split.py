@@ -59,7 +59,9 @@ def split(
     if time is not None:
         column, rule = _by_time(whole, time, fraction)
     else:
-        column, rule = group, functools.partial(_by_chance, group, fraction, seed)
+        # Splitting a part again by the same draws would find none of its rows on the other side.
+        salt = _hashing.salt(f"split {seed}" + " again" * max(map(_depth, whole.parts)))
+        column, rule = group, functools.partial(_by_chance, group, fraction, salt)
     train, valid = (
         Chain([_Part(part, i, column, rule, held_out) for i, part in enumerate(whole.parts)])
         for held_out in (False, True)
@@ -68,14 +70,14 @@ def split(
 
 
 def _by_chance(
-    group: str | None, fraction: float, seed: int, block: Block, file: int
+    group: str | None, fraction: float, salt: int, block: Block, file: int
 ) -> np.ndarray:
     # A hash, so that a row's side depends neither on the blocks nor on which files a worker reads.
     if group is None:
         keys = block.rows ^ _hashing.salt(f"file {file}")
     else:
         keys = _text.tokens(_text.to_tensor(_cells.read_text(block, group))).numpy()
-    draws = _hashing.multi_hash(keys ^ _hashing.salt(f"split {seed}"), 1, 2**31).numpy()
+    draws = _hashing.multi_hash(keys ^ salt, 1, 2**31).numpy()
     return draws[:, 0] < fraction * 2**31
 
 
@@ -98,6 +100,10 @@ def _by_time(source: Source, time: str | Timestamp, fraction: float) -> tuple[st
     later = 1 - counts.cumsum()[:-1] / counts.sum()
     cut = values[1 + np.abs(later - fraction).argmin()]
     return feature.name, lambda block, file: read(block) >= cut
+
+
+def _depth(source: Source) -> int:
+    return 1 + _depth(source._whole) if isinstance(source, _Part) else 0
 
 
 class _Part(Source):
