@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tfctr
-from tfctr.optimizers import LazyAdam
+from tfctr.optimizers import LazyAdam, _repeats
 
 RNG = np.random.default_rng(0)
 
@@ -45,6 +45,25 @@ def test_sums_repeats_and_moves_only_touched_rows(shape, steps):
     result = after(LazyAdam(0.1), start, gradients)
     np.testing.assert_allclose(result, w, atol=1e-4)
     np.testing.assert_equal(result[6:], start[6:])
+
+
+# Multiples of 16 crowd into few slots of the hash table, so that it takes several rounds.
+@given(st.lists(st.integers(0, 60), max_size=40), st.sampled_from([1, 16, 16 * 41, 10**7]))
+def test_groups_hold_each_row_once(numbers, stride):
+    indices = np.array(numbers, np.int32) * stride
+    count, rows, members = (x.numpy() for x in _repeats.group(indices, 61 * stride))
+    assert sorted(rows[:count]) == sorted(set(indices))
+    assert rows[members].tolist() == indices.tolist()
+    assert not rows[count:].any()
+
+
+@pytest.mark.parametrize("width", [1, 10, 16])
+def test_updates_every_part_of_a_long_gradient_once_and_skips_rows_of_zeros(width):
+    start, rows = RNG.normal(size=(20_000, width)), RNG.integers(1, 3000, 1000)
+    first = sparse(rows, RNG.normal(size=(1000, width)), start.shape)
+    expected = after(keras.optimizers.Adam(0.1), start, [tf.convert_to_tensor(first)])
+    zeros = sparse(rows, np.zeros((1000, width)), start.shape)
+    np.testing.assert_allclose(after(LazyAdam(0.1), start, [first, zeros]), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("xla", [False, True])

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr import _checks
+from tfctr import _checks, _cluster, _xla
 from tfctr.features._kinds import MAX_ROWS
 from tfctr.layers import _exporting
 
@@ -39,9 +39,10 @@ class Table(keras.layers.Layer):
         )
         if self.l2 and not self.is_small:
             count = {"initializer": "zeros", "dtype": "int64", "trainable": False}
-            count["aggregation"] = "sum"
+            count["aggregation"] = "none"  # Every replica counts the lookups of all.
             self.lookups = self.add_weight(name="lookups", shape=self._shape[:1], **count)
             self.steps = self.add_weight(name="steps", shape=(), **count)
+            self._compiled_shares = _xla.Compiled(self._shares)
 
     @property
     def is_small(self) -> bool:
@@ -59,13 +60,19 @@ class Table(keras.layers.Layer):
         return tf.cast(rows, self.compute_dtype)
 
     def _penalize_rows(self, ids: tf.Tensor, rows: tf.Tensor) -> None:
-        flat = tf.reshape(ids, [-1])
-        # Each replica counts a step, which makes up for Keras dividing penalties among them.
-        self.steps.value.assign_add(tf.ones((), tf.int64))
-        self.lookups.value.scatter_add(tf.IndexedSlices(tf.ones_like(flat, tf.int64), flat))
-        lookups = tf.cast(tf.gather(self.lookups.value, ids), rows.dtype)
-        shares = tf.cast(self.steps.value, rows.dtype) / lookups
+        counted, replicas = tf.reshape(ids, [-1]), 1
+        if replica := _cluster.replica_among_several():
+            counted, replicas = replica.all_gather(counted, 0), replica.num_replicas_in_sync
+        # Each replica counts as a step, which makes up for Keras dividing penalties among them.
+        shares = tf.cast(self._compiled_shares(ids, counted, replicas), rows.dtype)
         self.add_loss(self.l2 * tf.reduce_sum(shares[..., None] * tf.square(rows)))
+
+    def _shares(self, ids: tf.Tensor, counted: tf.Tensor, steps: int) -> tf.Tensor:
+        """Counts steps and lookups. Without XLA, a replica would copy all counts to read some."""
+        self.steps.value.assign_add(tf.constant(steps, tf.int64))
+        self.lookups.value.scatter_add(tf.IndexedSlices(tf.ones_like(counted, tf.int64), counted))
+        lookups = tf.gather(self.lookups.value, ids)
+        return tf.cast(self.steps.value, tf.float32) / tf.cast(lookups, tf.float32)
 
     def get_config(self) -> dict[str, Any]:
         initializer = keras.initializers.serialize(self.initializer)

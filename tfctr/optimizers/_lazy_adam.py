@@ -6,8 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr import _checks
-from tfctr.optimizers import _rows
+from tfctr import _checks, _cluster
+from tfctr.optimizers import _repeats, _rows
 from tfctr.optimizers._exchange import Exchange
 
 
@@ -83,8 +83,7 @@ class LazyAdam(keras.optimizers.Optimizer):
 
     def _all_reduce_sum_gradients(self, pairs: Sequence[tuple[Any, tf.Variable]]) -> list[Any]:
         """Sends each row of a sparse gradient once, where Keras would send every lookup."""
-        replica = tf.distribute.get_replica_context()
-        if replica is None or replica.num_replicas_in_sync == 1:
+        if not (replica := _cluster.replica_among_several()):
             return list(pairs)
         dense = [g for g, _ in pairs if not isinstance(g, tf.IndexedSlices)]
         sums = iter(replica.all_reduce("SUM", dense) if dense else ())
@@ -100,7 +99,7 @@ class LazyAdam(keras.optimizers.Optimizer):
         """Clips sparse gradients by their summed rows, where Keras would make them dense."""
         if not (self.clipnorm or self.global_clipnorm or self.clipvalue):
             return list(grads)
-        merged = [_rows.merge(g) if isinstance(g, tf.IndexedSlices) else g for g in grads]
+        merged = [_merged(g) if isinstance(g, tf.IndexedSlices) else g for g in grads]
         values = [g.values if isinstance(g, tf.IndexedSlices) else g for g in merged]
         return [
             tf.IndexedSlices(x, g.indices, g.dense_shape) if isinstance(g, tf.IndexedSlices) else x
@@ -110,6 +109,11 @@ class LazyAdam(keras.optimizers.Optimizer):
     def get_config(self) -> dict[str, Any]:
         options = {"beta_1": self.beta_1, "beta_2": self.beta_2, "epsilon": self.epsilon}
         return {**super().get_config(), **options}
+
+
+def _merged(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
+    groups = _repeats.group(gradient.indices, tf.cast(gradient.dense_shape[0], tf.int32))
+    return tf.IndexedSlices(groups.sums(gradient.values), groups.rows, gradient.dense_shape)
 
 
 class _Helpers:

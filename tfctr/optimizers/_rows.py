@@ -6,9 +6,12 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfctr import _xla
+from tfctr.optimizers._repeats import group, sum_rows
 
 # With more lookups than this share of a table's rows, a pass over all of it beats random access.
 _DENSE_SHARE = 0.25
+# Rows are read, updated and written a part at a time, so that the write finds them in the cache.
+_PARTS, _MAX_PART = 16, 16_384
 
 
 class Settings(NamedTuple):
@@ -24,8 +27,6 @@ class RowUpdate:
     def __init__(self, weights: tf.Variable, m: tf.Variable, v: tf.Variable) -> None:
         self._state = weights, m, v
         self._rows = weights.shape[0]
-        with tf.init_scope():  # It means nothing between steps, so it is not saved.
-            self._scratch = tf.Variable(tf.zeros([self._rows], tf.int64), trainable=False)
         self.apply = _xla.Compiled(self._apply)
 
     def _apply(self, indices: tf.Tensor, values: tf.Tensor, settings: Settings) -> None:
@@ -41,38 +42,28 @@ class RowUpdate:
             variable.assign(value)
 
     def _touched_rows(self, indices: tf.Tensor, values: tf.Tensor, settings: Settings) -> None:
-        # Repeats of a row agree on one of their positions, whichever was written last, and sum
-        # their gradients there. This is several times faster than sorting or `tf.unique`.
-        count = tf.size(indices)
-        self._scratch.scatter_update(tf.IndexedSlices(tf.cast(tf.range(count), tf.int64), indices))
-        leaders = tf.cast(tf.gather(self._scratch, indices), tf.int32)
-        gradient = tf.gather(sum_rows(values, leaders, count), leaders)
-        updated = _step([tf.gather(x, indices) for x in self._state], gradient, settings)
-        for variable, value in zip(self._state, updated, strict=True):
-            variable.scatter_update(tf.IndexedSlices(value, indices))
+        groups = group(indices, self._rows)
+        gradient = groups.sums(values)
+        size = tf.minimum(1 + tf.size(indices) // _PARTS, _MAX_PART)
 
+        def update_part(start: tf.Tensor) -> list[tf.Tensor]:
+            # The last part is filled with its last row, which is then written several times over.
+            part = tf.minimum(start + tf.range(size), groups.count - 1)
+            rows = tf.gather(groups.rows, part)
+            state = [tf.gather(variable, rows) for variable in self._state]
+            updated = _step(state, tf.gather(gradient, part), settings)
+            for variable, value in zip(self._state, updated, strict=True):
+                variable.scatter_update(tf.IndexedSlices(value, rows))
+            return [start + size]
 
-def merge(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
-    """Sums each row's gradients into one of its slices, and zeroes its others."""
-    order = tf.argsort(gradient.indices)
-    indices = tf.gather(gradient.indices, order)
-    leaders = tf.searchsorted(indices, indices)
-    values = sum_rows(tf.gather(gradient.values, order), leaders, tf.size(indices))
-    return tf.IndexedSlices(values, indices, gradient.dense_shape)
+        tf.while_loop(lambda start: start < groups.count, update_part, [0])
 
 
 def _step(state: Sequence[tf.Tensor], gradient: tf.Tensor, settings: Settings) -> list[tf.Tensor]:
     (w, m, v), (rate, beta_1, beta_2, epsilon) = state, settings
+    # A factor of 0 or 1 for each row. A `where` would compile to a branch, at twice the cost.
     moves = tf.reduce_any(gradient != 0, axis=list(range(1, len(w.shape))), keepdims=True)
-    m = tf.where(moves, m + (gradient - m) * (1 - beta_1), m)
-    v = tf.where(moves, v + (tf.square(gradient) - v) * (1 - beta_2), v)
-    return [tf.where(moves, w - rate * m / (tf.sqrt(v) + epsilon), w), m, v]
-
-
-def sum_rows(values: tf.Tensor, indices: tf.Tensor, rows: int | tf.Tensor) -> tf.Tensor:
-    if len(values.shape) != 2:
-        return tf.math.unsorted_segment_sum(values, indices, rows)
-    # XLA adds a row in one instruction if its width is a power of two: three times as fast.
-    width = values.shape[1]
-    padded = tf.pad(values, [[0, 0], [0, (1 << (width - 1).bit_length()) - width]])
-    return tf.math.unsorted_segment_sum(padded, indices, rows)[:, :width]
+    moves = tf.cast(moves, w.dtype)
+    m = m + (gradient - m) * (moves * (1 - beta_1))
+    v = v + (tf.square(gradient) - v) * (moves * (1 - beta_2))
+    return [w - moves * rate * m / (tf.sqrt(v) + (epsilon + (1 - moves))), m, v]

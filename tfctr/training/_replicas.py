@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfctr import _cluster
 from tfctr.features._dataset import ORIGINS, Batching
 from tfctr.features._rows import EncodedRows
 from tfctr.io import DataError, Source
@@ -65,8 +66,7 @@ def from_all_workers(strategy: Any, number: int) -> np.ndarray:
 
 def own(losses: list[tf.Tensor]) -> list[tf.Tensor]:
     """Drops other replicas' losses: they take turns in one model, and share its lists."""
-    replica = tf.distribute.get_replica_context()
-    if replica is None or replica.num_replicas_in_sync == 1:
+    if not _cluster.replica_among_several():
         return losses
     here = tf.identity(0.0).device
     return [loss for loss in losses if loss.device == here]
@@ -74,8 +74,7 @@ def own(losses: list[tf.Tensor]) -> list[tf.Tensor]:
 
 def weighted_by_rows(loss: tf.Tensor, predictions: Any) -> tf.Tensor:
     """Gives a replica's gradient its share of the batch's rows, where Keras weighs all alike."""
-    replica = tf.distribute.get_replica_context()
-    if replica is None or replica.num_replicas_in_sync == 1:
+    if not (replica := _cluster.replica_among_several()):
         return loss
     rows = tf.cast(tf.shape(keras.tree.flatten(predictions)[0])[0], loss.dtype)
     share = rows / replica.all_reduce("MEAN", rows)
