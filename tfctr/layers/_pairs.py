@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr import _hashing
+from tfctr.layers import _exporting
 
 MAX_PAIRS = 50_000  # All pairs of 316 fields. A batch of 1,024 rows then needs several gigabytes.
 
@@ -62,10 +63,19 @@ class Pairs:
     def keys(self, keys: tf.Tensor, which: Subset = ALL) -> tf.Tensor:
         """Maps int64 `[batch, f]` to a key for each pair that ignores its order: `[batch, P]`."""
         mixed = _hashing.mix(keys)
+        if _exporting.current().without_xla:  # Op by op, only whole rows are gathered quickly.
+            rows = tf.transpose(mixed)
+            return tf.transpose(
+                tf.gather(rows, self.left[which]) + tf.gather(rows, self.right[which])
+            )
         return self.join(mixed, mixed, which)
 
     def join(self, left: tf.Tensor, right: tf.Tensor, which: Subset = ALL) -> tf.Tensor:
         """Adds, for each pair, its smaller field's entry of `left` and its other's of `right`."""
-        return tf.gather(left, self.left[which], axis=1) + tf.gather(
-            right, self.right[which], axis=1
-        )
+        return take(left, self.left[which]) + take(right, self.right[which])
+
+
+def take(x: tf.Tensor, positions: np.ndarray) -> tf.Tensor:
+    """`x[:, positions]`, gathered by flat index, because XLA would transpose for another axis."""
+    starts = tf.range(tf.shape(x)[0])[:, None] * x.shape[1]
+    return tf.gather(tf.reshape(x, [-1, *x.shape[2:]]), starts + positions.astype(np.int32))

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from tfctr import _xla
 from tfctr.layers import _exporting
-from tfctr.layers._pairs import Pairs
+from tfctr.layers._pairs import Pairs, take
 
 
 class Shrinking:
@@ -64,25 +64,24 @@ def _sums(pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
         block = slice(start, start := start + owners * partners)
         positions = pairs.unordered[block].reshape(owners, partners).T
         r = tf.unstack(tf.reshape(weights[:, block], [-1, owners, partners, 1]), axis=2)
-        sums.append(_add(_take(vectors, p) * r[j] for j, p in enumerate(positions)))
-    return sums[0] if len(sums) == 1 else _take(tf.concat(sums, axis=1), pairs.field_order)
+        sums.append(_add(tf.gather(vectors, p, axis=1) * r[j] for j, p in enumerate(positions)))
+    return sums[0] if len(sums) == 1 else take(tf.concat(sums, axis=1), pairs.field_order)
 
 
 def _gradients(
     pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor, upstream: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     d_vectors = (
-        _take(upstream, pairs.left) * _take(weights, pairs.from_left)[..., None]
-        + _take(upstream, pairs.right) * _take(weights, pairs.from_right)[..., None]
+        take(upstream, pairs.left) * take(weights, pairs.from_left)[..., None]
+        + take(upstream, pairs.right) * take(weights, pairs.from_right)[..., None]
     )
     components = list(zip(tf.unstack(vectors, axis=2), tf.unstack(upstream, axis=2), strict=True))
-    sides = [_add(e * _take(s, side) for e, s in components) for side in (pairs.left, pairs.right)]
+    sides = [
+        _add(e * tf.gather(s, side, axis=1) for e, s in components)
+        for side in (pairs.left.astype(np.int32), pairs.right.astype(np.int32))
+    ]
     order = np.argsort(np.concatenate([pairs.from_left, pairs.from_right]))
-    return d_vectors, _take(tf.concat(sides, axis=1), order)
-
-
-def _take(x: tf.Tensor, positions: np.ndarray) -> tf.Tensor:
-    return tf.gather(x, positions.astype(np.int32), axis=1)
+    return d_vectors, take(tf.concat(sides, axis=1), order)
 
 
 def _add(terms: Iterable[tf.Tensor]) -> tf.Tensor:
