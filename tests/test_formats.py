@@ -17,6 +17,7 @@ import pytest
 import tensorflow as tf
 
 import tfctr
+from tests import cpp_loader
 from tests.helpers import encode, free_ports, labels_of
 from tfctr.io import DataError
 
@@ -122,12 +123,25 @@ def test_libfm_is_a_weighted_list(tmp_path):
     spec = tfctr.FeatureSpec.infer(path, "label")
     batch = encode(spec, path)
     assert spec.fields[0].statistics.vocabulary == ("3", "7")
-    assert batch["ids"].tolist() == [[2, 3], [3, 2], [0, 0]]
-    np.testing.assert_allclose(batch["values"], [[0.5, 2], [0.1, 1], [1, 0]])
+    assert batch["ids"].tolist() == [[2, 3, 0, 0], [3, 2, 0, 0], [0, 0, 0, 0]]
+    np.testing.assert_allclose(batch["values"], [[0.5, 2, 0, 0], [0.1, 1, 0, 0], [1, 0, 0, 0]])
     assert labels_of(spec.dataset(path)).tolist() == [1, 0, 1]
     np.testing.assert_equal(encode(spec, {"features": ["3:.5|7:2", "7:0.1|3", ""]}), batch)
     with pytest.raises(DataError, match=r"row 1: .*with a bad weight"):
         spec.dataset({"features": ["3:much"]})
+
+
+def test_a_libfm_line_is_never_cut(tmp_path):
+    (path := tmp_path / "train.libfm").write_text("1 3:1 7:2\n0 3:1 7:1\n")
+    spec = tfctr.FeatureSpec.from_json(tfctr.FeatureSpec.infer(path, "label").to_json())
+    path.write_text("1 3:1 7:2\n0 3:1 7:1 9:1\n")
+    with pytest.raises(DataError, match=r"train\.libfm, row 2: .* over 2 items.*`max_length`"):
+        spec.dataset(path)
+
+    served = cpp_loader.Model(tfctr.export(tfctr.models.FM(spec), tmp_path / "export"))
+    assert served.score({"features": ["3:1|7:2|"]}).shape == (1,)
+    with pytest.raises(RuntimeError, match="features has a list of over 2 items"):
+        served.score({"features": ["3:1|7:1|9:1"]})
 
 
 @pytest.mark.parametrize(

@@ -57,3 +57,13 @@ def test_a_part_can_be_split_again_with_the_same_seed(group):
     rest, _ = tfctr.split({"row": np.arange(10_000)}, 0.1, group=group)
     _, valid = tfctr.split(rest, 0.1, group=group)
     assert len(column(valid)) == pytest.approx(900, abs=100)
+
+
+def test_the_label_of_a_dataset_of_pairs_takes_the_name_that_the_spec_gives():
+    rows = np.arange(400)
+    pairs = tf.data.Dataset.from_tensor_slices(({"row": rows}, rows % 2)).batch(64)
+    train, valid = tfctr.split(pairs, 0.25)
+    spec = tfctr.FeatureSpec.infer(train, "click", overrides=[tfctr.Numeric("row")])
+    labels = np.concatenate([y[:, 0] for _, y in spec.dataset(valid)])
+    assert spec.columns == ["row"]
+    np.testing.assert_equal(labels, column(valid) % 2)

@@ -111,8 +111,7 @@ class _Part(Source):
         self, whole: Source, number: int, column: str | None, rule: Rule, held_out: bool
     ) -> None:
         self._whole, self._number, self._held_out = whole, number, held_out
-        self._needed = [] if column is None else [column]
-        self._rule = rule
+        self._column, self._rule = column, rule
 
     @property
     def name(self) -> str:
@@ -122,6 +121,11 @@ class _Part(Source):
     def column_names(self) -> list[str]:
         return self._whole.column_names
 
+    def with_label(self, label: str) -> Source:
+        if (whole := self._whole.with_label(label)) is self._whole:
+            return self
+        return _Part(whole, self._number, self._column, self._rule, self._held_out)
+
     def stamp(self) -> Stamp | None:
         return self._whole.stamp()
 
@@ -129,7 +133,8 @@ class _Part(Source):
         return self._whole._missing_column_hint()
 
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        for block in self._whole._blocks(list(dict.fromkeys([*columns, *self._needed]))):
+        needed = [] if self._column is None else [self._column]
+        for block in self._whole._blocks(list(dict.fromkeys([*columns, *needed]))):
             if len(block):
                 wanted = Block(block.table.select(columns), block.origin, block.rows)
                 yield wanted.filter(self._rule(block, self._number) == self._held_out)

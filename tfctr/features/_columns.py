@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfctr.features import _text, _times
-from tfctr.features._kinds import Feature, MultiValued, Numeric, Timestamp, Vector
+from tfctr.features._kinds import MAX_SLOTS, Feature, MultiValued, Numeric, Timestamp, Vector
 from tfctr.io import Source, _cells
 from tfctr.io._source import Block, NoRows
 
@@ -50,6 +50,14 @@ def read_text(block: Block, feature: Feature) -> pa.StringArray:
         fine = pc.match_substring_regex(lists.flatten(), rf"^[^:]*$|:{_cells.NUMBER}\s*$")
         rows = np.asarray(pc.list_parent_indices(lists))[~np.asarray(fine)]
         block.reject(feature.name, np.isin(np.arange(len(block)), rows), "with a bad weight.")
+    if not feature.truncate:
+        too_long = _text.split(_text.to_tensor(text), feature).row_lengths() > feature.max_length
+        block.reject(
+            feature.name,
+            too_long,
+            f"which has over {feature.max_length:,} items. Declare this tfctr.MultiValued with a "
+            f"larger `max_length`, up to {MAX_SLOTS:,}, or with `truncate=True` to drop the rest.",
+        )
     return text
 
 

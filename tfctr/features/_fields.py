@@ -155,3 +155,8 @@ def _num_slots(feature: Feature) -> int:
     if isinstance(feature, MultiValued):
         return feature.max_length
     return feature.size if isinstance(feature, Vector) else 1
+
+
+def by_slot(fields: Sequence[Field], x: np.ndarray) -> np.ndarray:
+    """Repeats the last axis, which has an entry for each field, to have one for each slot."""
+    return np.repeat(x, [len(field.slots) for field in fields], axis=-1)

@@ -75,7 +75,7 @@ def _by_type(block: Block, name: str) -> Feature | None:
     if pa.types.is_dictionary(cells.type):
         return Categorical(name)
     if pa.types.is_map(cells.type):
-        return MultiValued(name, pooling="sum", weighted=True)
+        return MultiValued(name, pooling="sum", weighted=True, truncate=False)
     if not _cells.is_list(cells.type):
         return None
     lengths = set(pc.unique(pc.list_value_length(cells)).to_pylist()) - {None, 0}
@@ -128,6 +128,10 @@ def _are_quantities(name: str, text: pa.StringArray, x: np.ndarray, y: np.ndarra
 
 
 def _sized(feature: MultiValued, text: pa.StringArray) -> MultiValued:
-    longest = 1 + pc.max(pc.count_substring(text, feature.separator)).as_py()
-    limit = MAX_SLOTS if feature.weighted else _MAX_LIST_LENGTH  # FM needs a sparse vector whole.
-    return dataclasses.replace(feature, max_length=min(longest, limit))
+    lengths = 1 + np.asarray(pc.count_substring(text, feature.separator))
+    longest = int(lengths.max())
+    if feature.truncate:
+        return dataclasses.replace(feature, max_length=min(longest, _MAX_LIST_LENGTH))
+    # A sparse vector is needed whole. If lengths vary, rows yet to come may be longer than these.
+    room = 2 + longest // 4 if lengths.min() < longest else 0
+    return dataclasses.replace(feature, max_length=min(longest + room, MAX_SLOTS))

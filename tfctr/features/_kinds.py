@@ -91,20 +91,29 @@ class MultiValued(TextFeature):
         separator: What stands between the items in text, and so in a request.
         pooling: Weights each of `n` items by `1/n` (`"mean"`), `1` (`"sum"`) or `1/√n` (`"sqrtn"`).
         weighted: Whether an item may end in a weight of its own, as in libFM's `7:0.5`.
+        truncate: If False, a list longer than `max_length` is an error, in a request too.
     """
 
     max_length: int = 16
     separator: str = "|"
     pooling: Literal["mean", "sum", "sqrtn"] = "mean"
     weighted: bool = False
+    truncate: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._count("max_length", maximum=MAX_SLOTS)
         _checks.choice("pooling", self.pooling, ("mean", "sum", "sqrtn"))
         _checks.choice("weighted", self.weighted, (False, True))
+        _checks.choice("truncate", self.truncate, (False, True))
         if not isinstance(self.separator, str) or not self.separator:
             raise _checks.invalid("separator", "some text", self.separator)
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config()
+        if self.truncate:  # A spec's digest is of this config, and saved models hold the digest.
+            del config["truncate"]
+        return config
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

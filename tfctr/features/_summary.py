@@ -68,5 +68,6 @@ def _encoding(field: Field) -> str:
     else:
         text = f"{size:,} values"
     if isinstance(feature, MultiValued):
-        text += f"; {feature.pooling} of the first {feature.max_length} items"
+        which = "the first" if feature.truncate else "up to"
+        text += f"; {feature.pooling} of {which} {feature.max_length} items"
     return text

@@ -33,11 +33,21 @@ def _tidy(text: tf.Tensor) -> tf.Tensor:
     return tf.strings.regex_replace(text, "^F(alse|ALSE)$", "false")
 
 
+def split(text: tf.Tensor, feature: MultiValued) -> tf.RaggedTensor:
+    """Splits `[rows]` lists into their items, without the blank ones."""
+    parts = tf.strings.split(text, feature.separator)
+    return tf.ragged.boolean_mask(parts, tf.strings.strip(parts) != "")
+
+
 def items(text: tf.Tensor, feature: MultiValued) -> tuple[tf.Tensor, tf.Tensor]:
     """Splits `[rows]` lists into `[rows, max_length]` items, padded with `""`, and weights."""
-    split = tf.strings.split(text, feature.separator)
-    split = tf.ragged.boolean_mask(split, tf.strings.strip(split) != "")
-    cells = split.to_tensor("", shape=[None, feature.max_length])
+    lists, checks = split(text, feature), []
+    if not feature.truncate:
+        fits = tf.reduce_all(lists.row_lengths() <= feature.max_length)
+        message = f"Input {feature.name} has a list of over {feature.max_length} items."
+        checks.append(tf.raw_ops.Assert(condition=fits, data=[message]))
+    with tf.control_dependencies(checks):
+        cells = lists.to_tensor("", shape=[None, feature.max_length])
     if not feature.weighted:
         return cells, tf.ones_like(cells, tf.float32)
     numbers = tf.strings.regex_replace(tf.strings.regex_replace(cells, "^[^:]*$", "1"), "^.*:", "")

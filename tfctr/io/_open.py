@@ -32,7 +32,7 @@ _FORMATS = {
 def open_source(source: SourceLike, label: str | None = None) -> Source:
     """Opens a source. `label` names the second element of a dataset of pairs."""
     if isinstance(source, Source):
-        return source
+        return source.with_label(label) if label else source
     if isinstance(source, str | os.PathLike):
         return Chain([_open_file(file) for file in find_files(source)])
     if isinstance(source, list | tuple):

@@ -89,6 +89,10 @@ class Source(abc.ABC):
         """Itself, or a copy if its rows may come in another order each time."""
         return self
 
+    def with_label(self, label: str) -> "Source":
+        """Itself or, if it holds labels that have no name, a view that names them."""
+        return self
+
     def stamp(self) -> Stamp | None:
         """The size and date of a part that is a file, if that still exists."""
         return None
@@ -192,6 +196,10 @@ class Chain(Source):
     @property
     def column_names(self) -> list[str]:
         return self._parts[0].column_names
+
+    def with_label(self, label: str) -> Source:
+        parts = [part.with_label(label) for part in self._parts]
+        return self if parts == self._parts else Chain(parts)
 
     def _missing_column_hint(self) -> str:
         return self._parts[0]._missing_column_hint()

@@ -21,9 +21,10 @@ class Tensors(TableSource):
     def __init__(self, dataset: tf.data.Dataset, label: str) -> None:
         if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
             raise DataError("The dataset never ends. Leave out repeat(), or pass num_epochs=1.")
+        self._label = None
         match dataset.element_spec:
             case (Mapping(), tf.TensorSpec()):
-                dataset = dataset.map(lambda x, y: {**x, label: y})
+                dataset, self._label = dataset.map(lambda x, y: {**x, label: y}), label
             case Mapping():
                 pass
             case other:
@@ -41,6 +42,11 @@ class Tensors(TableSource):
     def column_names(self) -> list[str]:
         return list(self._dataset.element_spec)
 
+    def with_label(self, label: str) -> Source:
+        if self._label is None or self.has(label):
+            return self
+        return _Renamed(self, [label if n == self._label else n for n in self.column_names])
+
     def repeatable(self) -> Source:
         return _Copy(self)
 
@@ -54,7 +60,7 @@ class _Copy(Tensors):
     """One pass over a dataset, which may shuffle itself, kept in a nameless temporary file."""
 
     def __init__(self, source: Tensors) -> None:
-        self._dataset = source._dataset
+        self._dataset, self._label = source._dataset, source._label
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         for block in source.read(self.column_names):
@@ -72,6 +78,22 @@ class _Copy(Tensors):
             table = pa.ipc.open_stream(self._file).read_all()
             offset = self._file.tell()
             yield table.select(positions)
+
+
+class _Renamed(TableSource):
+    def __init__(self, source: Tensors, names: list[str]) -> None:
+        self._source, self._names = source, names
+
+    @property
+    def name(self) -> str:
+        return self._source.name
+
+    @property
+    def column_names(self) -> list[str]:
+        return self._names
+
+    def _tables(self, positions: list[int]) -> Iterator[pa.Table]:
+        return self._source._tables(positions)
 
 
 def _column(cells: Any) -> pa.Array:
