@@ -8,7 +8,6 @@ import pyarrow as pa
 
 import tfctr
 
-CRITEO_COLUMNS = ["label", *(f"I{i}" for i in range(1, 14)), *(f"C{i}" for i in range(1, 27))]
 SAMPLES = {"criteo": "label", "avazu": "click", "coupon": "Y"}
 
 
@@ -33,7 +32,7 @@ def load(name: str, folders: list[pathlib.Path], seed: int) -> Split:
         )
         return Split(train, valid, test, "label")
     if name == "criteo":
-        rows = _read(tfctr.io.CSV(_find(folders, "criteo.tsv.gz"), columns=CRITEO_COLUMNS))
+        rows = _read(tfctr.datasets.criteo(_find(folders, "criteo.tsv.gz")).source)
     else:
         rows = _read(tfctr.io.CSV(_find(folders, f"{name}.csv.gz")))
     u = np.random.default_rng(seed).random(len(rows))

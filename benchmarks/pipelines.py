@@ -14,6 +14,7 @@ import tensorflow as tf
 import tfctr
 from benchmarks import baselines, ours, workload
 from tests import cpp_loader
+from tfctr.serving._requests import as_ranking
 
 Job = Callable[[], float]
 
@@ -89,8 +90,7 @@ def rank(model: str, tiled: bool) -> Job:
     if tiled:
         request = {k: x if k in candidates else x[:1].repeat(500) for k, x in rows.items()}
         return _request_timer(path, request, "serving_default")
-    request = {k: x[None] if k in candidates else x[:1] for k, x in rows.items()}
-    return _request_timer(path, request, "rank")
+    return _request_timer(path, as_ranking(rows, candidates), "rank")
 
 
 def serve_stock(model: str, rows: int) -> Job:

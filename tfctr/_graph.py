@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 
+from tfctr.features._fields import by_slot
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers import DenseFeatures, FieldEmbedding
 
@@ -65,7 +66,7 @@ class Graph:
     def _dependences(self) -> Callable[[Any], Any]:
         fields = self._spec.fields
         own = np.eye(len(fields), dtype=np.float32)
-        slots = np.repeat(own, [len(field.slots) for field in fields], axis=1)
+        slots = by_slot(fields, own)
 
         def everything(tensor: keras.KerasTensor) -> np.ndarray:
             return np.ones([len(fields), *(size or 1 for size in tensor.shape[1:])], np.float32)

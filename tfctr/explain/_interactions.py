@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfctr import _checks, _display, _graph, layers
 from tfctr.explain._probe import Probe, sample
+from tfctr.features._fields import by_slot
 from tfctr.io._open import SourceLike
 
 Method = Literal["hcnet", "cross", "fm", "poly2"]
@@ -133,7 +134,7 @@ def _of_poly2(probe: Probe, step: _graph.Step, inputs: Inputs) -> np.ndarray:
     layer, names = step.operation, sorted(probe.spec.tensors)
     batches = (dict(zip(names, tensors, strict=True)) for tensors in inputs)
     variances = _variance(_floats(layer.terms(batch)) for batch in batches)
-    owners = np.repeat(np.eye(len(probe.spec.fields)), [len(f.slots) for f in probe.spec.fields], 1)
+    owners = by_slot(probe.spec.fields, np.eye(len(probe.spec.fields)))
     return _by_field(layer.pairs.left, layer.pairs.right, variances, owners)
 
 

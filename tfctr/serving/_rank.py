@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr import _graph
+from tfctr.features._fields import by_slot
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers import CrossLayerV2, HCNet
 from tfctr.layers._hcnet_ranking import RankingHCNet
@@ -23,7 +24,7 @@ def encode(
             for side in (False, True)
         )
     is_candidate = np.array([field.feature.name in candidates for field in spec.fields])
-    slots = np.repeat(is_candidate, [len(field.slots) for field in spec.fields])
+    slots = by_slot(spec.fields, is_candidate)
     rows = tf.range(tf.shape(varying["ids"])[0]) // n
     batch = {}
     for name, mask in {"ids": slots, "values": slots, "keys": is_candidate}.items():
