@@ -42,7 +42,6 @@ def runtime(library=LIBRARY, xla=False):
             raise reply
         return reply
 
-    call.pid = process.pid
     return call
 
 
@@ -118,14 +117,14 @@ def without_gpu_kernels(folder):
         kernels = kernel_def_pb2.KernelList.FromString(runtime()("kernels", node.op)).kernel
         return any(
             kernel.device_type in ("GPU", "DEFAULT")
-            and all(_type(node, c.name) in c.allowed_values.list.type for c in kernel.constraint)
+            and all(_meets(node, c.name, c.allowed_values.list) for c in kernel.constraint)
             for kernel in kernels
         )
 
-    def _type(node, name):
-        if name in node.attr:
-            return node.attr[name].type
-        return next(a for a in op_defs[node.op].attr if a.name == name).default_value.type
+    def _meets(node, name, allowed):
+        default = next(a for a in op_defs[node.op].attr if a.name == name).default_value
+        value = node.attr.get(name, default)
+        return value.s in allowed.s if allowed.s else value.type in allowed.type
 
     saved = meta_graph(folder)
     op_defs = {op.name: op for op in saved.meta_info_def.stripped_op_list.op}

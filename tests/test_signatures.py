@@ -217,3 +217,18 @@ def test_xla_pads_to_its_sizes_and_needs_the_flag(model, spec, rows, tmp_path):
         np.testing.assert_allclose(scores, expected[:count], atol=1e-5)
     with pytest.raises(RuntimeError, match="XLA compilation disabled"):
         cpp_loader.Model(path).score(rows)
+
+
+def test_weights_beyond_the_cache_are_multiplied_in_blocks(spec, rows, tmp_path):
+    model = tfctr.models.DNN(spec, hidden_units=(601, 499, 1300), batch_norm=False)
+    randomize(model, scale=0.08)
+    folder = tfctr.export(model, tmp_path)
+    names = [f.signature.name for f in cpp_loader.meta_graph(folder).graph_def.library.function]
+    assert sum("product_in_blocks" in name for name in names) == 2
+    assert cpp_loader.ops(folder) <= cpp_loader.ALLOWED_OPS
+
+    expected = scores_of(model, spec, rows)
+    np.testing.assert_allclose(cpp_loader.Model(folder).score(rows), expected, atol=1e-6)
+    request = {name: tf.constant(x) for name, x in rows.items()}
+    reply = tf.saved_model.load(folder).signatures["serving_default"](**request)
+    np.testing.assert_allclose(reply["probability"], expected, atol=1e-6)

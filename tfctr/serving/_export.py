@@ -13,10 +13,10 @@ from tfctr import _checks
 from tfctr._meaning import meaning_of
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers._spec_layer import all_layers, checked_spec, find_spec
-from tfctr.serving import _names, _requests, _server_files, _unfuse, _versions
+from tfctr.serving import _names, _products, _requests, _server_files, _versions
 from tfctr.serving._load import SPEC_FILE, Scorer, read_saved_model
-from tfctr.serving._quantize import TableType
 from tfctr.serving._signatures import Settings, Signatures
+from tfctr.serving._tables import TableType
 
 _PROBES = 16
 _TOLERANCES = {"float32": 1e-4, "float16": 0.01, "int8": 0.1}
@@ -81,7 +81,9 @@ def export(
             tf.get_logger().removeFilter(quiet)
         saved = read_saved_model(folder)
         _names.declare(saved.meta_graphs[0], signatures.by_name)
-        _unfuse.unfuse(saved.meta_graphs[0])
+        if not settings.xla_batch_sizes:
+            _products.split(saved.meta_graphs[0])
+        _products.unfuse(saved.meta_graphs[0])
         (folder / "saved_model.pb").write_bytes(saved.SerializeToString())
         (folder / "fingerprint.pb").unlink(missing_ok=True)  # It is optional, and now out of date.
         FeatureSpec(spec.features, spec.label).save(folder / SPEC_FILE)

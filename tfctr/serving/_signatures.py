@@ -13,7 +13,7 @@ from tfctr.layers import _exporting
 from tfctr.layers._spec_layer import all_layers
 from tfctr.layers._table import Table
 from tfctr.serving import _examples, _names, _rank, _shapes
-from tfctr.serving._quantize import Quantized, TableType
+from tfctr.serving._tables import Reader, TableType
 
 Tensors = Mapping[str, tf.Tensor]
 
@@ -42,10 +42,7 @@ class Signatures:
         self._model, self._spec, self._settings = model, spec, settings
         self._meaning = meaning_of(model, spec)
         tables = [layer for layer in all_layers(model) if isinstance(layer, Table)]
-        self._readers = {
-            id(layer): Quantized(layer.table.numpy(), settings.table_dtype)
-            for layer in (tables if settings.table_dtype != "float32" else [])
-        }
+        self._readers = {id(t): Reader(t.table.value, settings.table_dtype) for t in tables}
         self._network = self._traced_network()
         self.by_name = {"serving_default": _signature(self._predict, spec.features)}
 
