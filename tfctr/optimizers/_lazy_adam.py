@@ -10,6 +10,9 @@ from tfctr import _checks, _cluster
 from tfctr.optimizers import _repeats, _rows
 from tfctr.optimizers._exchange import Exchange
 
+# The last layers' gradients then travel while the first layers' are still being computed.
+_IN_PACKS = tf.distribute.experimental.CommunicationOptions(bytes_per_pack=1_000_000)
+
 
 @keras.saving.register_keras_serializable("tfctr")
 class LazyAdam(keras.optimizers.Optimizer):
@@ -86,7 +89,7 @@ class LazyAdam(keras.optimizers.Optimizer):
         if not (replica := _cluster.replica_among_several()):
             return list(pairs)
         dense = [g for g, _ in pairs if not isinstance(g, tf.IndexedSlices)]
-        sums = iter(replica.all_reduce("SUM", dense) if dense else ())
+        sums = iter(replica.all_reduce("SUM", dense, _IN_PACKS) if dense else ())
 
         def total(gradient: Any, shape: tf.TensorShape) -> Any:
             if not isinstance(gradient, tf.IndexedSlices):
