@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfctr import _checks, _hashing
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers._cross_base import Shape
-from tfctr.layers._pairs import Pairs
+from tfctr.layers._pairs import Pairs, take
 from tfctr.layers._spec_layer import Batch, SpecLayer
 from tfctr.layers._table import Table
 
@@ -46,7 +46,7 @@ class PairTerm(SpecLayer, Table):
         x, pairs = tf.cast(inputs["values"], self.compute_dtype), self.pairs
         keys = pairs.keys(tf.cast(self._ids(inputs, training), tf.int64))
         w = self.lookup(_hashing.multi_hash(keys, 1, self.num_weights)[..., 0], training)[..., 0]
-        return w * tf.gather(x, pairs.left, axis=1) * tf.gather(x, pairs.right, axis=1)
+        return w * take(x, pairs.left) * take(x, pairs.right)
 
     def compute_output_shape(self, input_shape: dict[str, Shape]) -> Shape:
         return input_shape["ids"][0], 1
