@@ -13,33 +13,25 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+import tfctr
 from benchmarks import ours, steps, workload
 from tests.helpers import free_ports
 
-_STEPS, _WARM_UP = 20, 4
+_STEPS, _WARM_UP, _ROUNDS, _SEEDS = 40, 4, 5, 4
 
-# The model, the scale of its table, workers, replicas on each, and rows for each replica.
+# Workers, replicas on each, the model, the scale of its table, and rows for each replica.
 _RUNS = [
-    ("dcn_v2", 1, 1, 1, 1024),
-    ("dcn_v2", 1, 2, 1, 1024),
-    ("dcn_v2", 10, 2, 1, 1024),
-    ("memonet", 1, 2, 1, 512),
-    ("memonet", 1, 1, 2, 512),
+    (1, 1, "dcn_v2", 1, 1024),
+    (2, 1, "dcn_v2", 1, 1024),
+    (2, 1, "dcn_v2", 10, 1024),
+    (2, 1, "memonet", 1, 512),
+    (1, 2, "memonet", 1, 512),
 ]
 
 
-def _train(name: str, scale: int, workers: int, replicas: int, rows: int) -> list[float]:
+def _step(strategy: tf.distribute.Strategy, name: str, scale: int, rows: int) -> list[float]:
     """Returns the seconds of a step, and the bytes that crossed loopback in it."""
-    cpu = tf.config.list_physical_devices("CPU")[0]
-    tf.config.set_logical_device_configuration(
-        cpu, [tf.config.LogicalDeviceConfiguration()] * replicas
-    )
-    strategy = tf.distribute.get_strategy()
-    if workers > 1:
-        strategy = tf.distribute.MultiWorkerMirroredStrategy()
-    elif replicas > 1:
-        strategy = tf.distribute.MirroredStrategy([f"CPU:{i}" for i in range(replicas)])
-    batch_size = rows * workers * replicas
+    batch_size = rows * strategy.num_replicas_in_sync
     log, spec = steps.hashed_log(_STEPS * batch_size, scale)
     with strategy.scope():
         model = getattr(ours, name)(spec)
@@ -56,14 +48,39 @@ def _train(name: str, scale: int, workers: int, replicas: int, rows: int) -> lis
     return [statistics.median(x) for x in np.diff(marks[_WARM_UP:], axis=0).T]
 
 
-def _launch(run: tuple[str, int, int, int, int]) -> list[float]:
-    _, _, workers, replicas, _ = run
+def _aucs(strategy: tf.distribute.Strategy) -> list[float]:
+    """Returns the default DCN-V2's AUC on held-out synthetic rows, for each seed."""
+    train, valid = tfctr.split(tfctr.datasets.synthetic_clicks(100_000), 0.2)
+    spec, aucs = tfctr.FeatureSpec.infer(train, "click"), []
+    for seed in range(_SEEDS):
+        keras.utils.set_random_seed(seed)
+        with strategy.scope():
+            model = tfctr.models.DCNv2(spec)
+        model.fit(spec.dataset(train, 1024, shuffle=True, seed=seed), epochs=3, verbose=0)
+        aucs.append(tfctr.evaluate(model, valid).auc)
+    return aucs
+
+
+def _strategy(workers: int, replicas: int) -> tf.distribute.Strategy:
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(
+        cpu, [tf.config.LogicalDeviceConfiguration()] * replicas
+    )
+    if workers > 1:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    if replicas > 1:
+        return tf.distribute.MirroredStrategy([f"CPU:{i}" for i in range(replicas)])
+    return tf.distribute.get_strategy()
+
+
+def _launch(job: Any, workers: int, replicas: int, *arguments: Any) -> list[float]:
+    """Runs a job on every worker, and returns the first one's result."""
     cluster = {"worker": [f"127.0.0.1:{port}" for port in free_ports(workers)]}
-    processes = []
+    call, processes = json.dumps([job.__name__, workers, replicas, *arguments]), []
     for i in range(workers):
         config = {"cluster": cluster, "task": {"type": "worker", "index": i}}
         cores = f"{i * replicas}-{(i + 1) * replicas - 1}"
-        command = ["taskset", "-c", cores, sys.executable, "-m", __spec__.name, json.dumps(run)]
+        command = ["taskset", "-c", cores, sys.executable, "-m", __spec__.name, call]
         environment = {**os.environ, "TF_CONFIG": json.dumps(config)}
         processes.append(subprocess.Popen(command, env=environment, stdout=subprocess.PIPE))
     outputs = [process.communicate()[0] for process in processes]
@@ -71,20 +88,26 @@ def _launch(run: tuple[str, int, int, int, int]) -> list[float]:
 
 
 def main() -> None:
+    rounds = [[_launch(_step, *run) for run in _RUNS] for _ in range(_ROUNDS)]
     print(
         "| Model | Table rows | Workers × replicas | Batch | Step, ms | Rows a second | MB a step |"
     )
     print("|" + " --- |" * 7)
-    for run in _RUNS:
-        name, scale, workers, replicas, rows = run
-        (seconds, sent), batch_size = _launch(run), workers * replicas * rows
+    for run, (seconds, sent) in zip(_RUNS, np.median(rounds, axis=0), strict=True):
+        workers, replicas, name, scale, rows = run
+        batch_size = workers * replicas * rows
         shape = f"{sum(workload.sizes(scale)) / 1e6:.0f}M | {workers} × {replicas} | {batch_size:,}"
         figures = f"{seconds * 1e3:.0f} | {batch_size / seconds:,.0f} | {sent / 1e6:.1f}"
-        print(f"| {name} | {shape} | {figures} |", flush=True)
+        print(f"| {name} | {shape} | {figures} |")
+    gains = " ".join(f"{2 * one[0] / two[0]:.2f}" for one, two, *_ in rounds)
+    print(f"\nTwo workers against one, in each round: {gains}", flush=True)
+    for workers in 1, 2:
+        print(f"AUC of each seed on {workers}:", *(f"{x:.4f}" for x in _launch(_aucs, workers, 1)))
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        print(json.dumps(_train(*json.loads(sys.argv[1]))))
+        job, workers, replicas, *arguments = json.loads(sys.argv[1])
+        print(json.dumps(globals()[job](_strategy(workers, replicas), *arguments)))
     else:
         main()

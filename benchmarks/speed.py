@@ -51,7 +51,6 @@ RACES: dict[str, dict[str, Contender]] = {
     "adapt": _pipeline_race("adapt", 100_000),
     "read": _pipeline_race("read", 200_000),
     "train-3-epochs": _pipeline_race("train", 1_000_000),
-    "train-3-epochs-200k": _pipeline_race("train", 200_000),
     "serve-dcn-v2-1": _pipeline_race("serve", "dcn_v2", 1),
     "serve-memonet-1": _pipeline_race("serve", "memonet", 1),
     "serve-memonet-512": _pipeline_race("serve", "memonet", 512),

@@ -55,6 +55,7 @@ def train(folder, pattern, die_at, own_model=False):
         tf.distribute.MultiWorkerMirroredStrategy() if several else tf.distribute.get_strategy()
     )
     _table.SMALL_TABLE = 0
+    keras.utils.set_random_seed(0)
     source, valid = (os.path.join(folder, name) for name in (pattern, "valid.csv"))
     spec = tfctr.FeatureSpec.infer(source, "click", weight="w")
 

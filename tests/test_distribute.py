@@ -76,6 +76,7 @@ def test_two_replicas_end_where_one_device_does(tmp_path):
 
 
 def test_after_a_kill_one_process_and_two_workers_go_on_from_the_backup(folder):
+    (unbroken,) = results(start("train", folder, "part-*.csv", None))
     assert start("train", folder, "part-*.csv", STEPS + 11).wait(240) == -signal.SIGKILL
     (alone,) = results(start("train", folder, "part-*.csv", None))
     assert (alone["first step"], len(alone["history"]["loss"])) == (30, 2)
@@ -93,7 +94,7 @@ def test_after_a_kill_one_process_and_two_workers_go_on_from_the_backup(folder):
     assert_one_model(first, second)
     assert (first["first step"], first["read"]) == (30, ["part-0.csv"])
     assert second["read"] == ["part-1.csv", "part-2.csv"]
-    assert first["auc"] == pytest.approx(alone["auc"], abs=0.02)
+    assert [alone["auc"], first["auc"]] == pytest.approx([unbroken["auc"]] * 2, abs=0.02)
     assert first["auc"] > 0.62
 
 
