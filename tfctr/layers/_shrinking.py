@@ -59,6 +59,7 @@ def sparse_sums(
 
 
 def _sums(pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    # Unrolled, `tf.gather` fuses as it stands, and compiles faster than `take`.
     sums, start = [], 0
     for owners, partners in pairs.blocks:
         block = slice(start, start := start + owners * partners)

@@ -1,4 +1,4 @@
-"""Sums the slices that a sparse gradient has for each row, in shapes that XLA can compile."""
+"""Finds and sums the repeated rows of a sparse gradient, in shapes that XLA can compile."""
 
 from typing import NamedTuple
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-_CACHE = 1_000_000  # Bytes. A server's core has at least this much second-level cache.
-_MAX_BLOCKS = 3  # Each block slows a large request a little, and more of them gain nothing.
+_CACHE = 1_000_000  # Bytes: the second-level cache of a recent server's core.
+_MAX_BLOCKS = 3  # Each block adds a pass over the result, which a large request pays for.
 _ALIGNMENT = 16  # Numbers. A slice that starts and ends on such a multiple is not copied.
 
 
@@ -18,21 +18,17 @@ def split(graph: Any) -> None:
     that takes over twice as long as doing it at once.
     """
     library = graph.graph_def.library
-    made: dict[tuple[int, int], Any] = {}
+    made: dict[tuple[int, ...], Any] = {}
     for function in library.function:
-        weights = {
-            f"{node.name}:value:0": tf.TensorShape(node.attr["_output_shapes"].list.shape[0])
-            for node in function.node_def
-            if node.op == "ReadVariableOp" and node.attr["dtype"].type == tf.float32
-        }
+        weights = _weight_shapes(function)
         for node in _products(function):
             shape = weights.get(node.input[1])
             if shape is None or any(a.b for k, a in node.attr.items() if k.startswith("transpose")):
                 continue
             if 1 < _blocks(*shape) <= _MAX_BLOCKS:
-                if (key := tuple(shape)) not in made:
-                    made[key] = _product_in_blocks(*shape)
-                _call_instead(function, node, made[key].signature.name)
+                if shape not in made:
+                    made[shape] = _product_in_blocks(*shape)
+                _call_instead(function, node, made[shape].signature.name)
     library.function.extend(made.values())
 
 
@@ -51,6 +47,18 @@ def unfuse(graph: Any) -> None:
             guard.attr["shape"].shape.CopyFrom(tf.TensorShape([None, None]).as_proto())
 
 
+def _weight_shapes(function: Any) -> dict[str, tuple[int, ...]]:
+    """The float32 variables that a function reads, by the tensor that holds their value."""
+    return {
+        f"{node.name}:value:0": tuple(dim.size for dim in shape.dim)
+        for node in function.node_def
+        if node.op == "ReadVariableOp" and node.attr["dtype"].type == tf.float32
+        if "_output_shapes" in node.attr
+        for shape in node.attr["_output_shapes"].list.shape
+        if tf.TensorShape(shape).is_fully_defined()
+    }
+
+
 def _blocks(rows: int, columns: int) -> int:
     return math.ceil(4 * rows * columns / _CACHE)
 
@@ -67,9 +75,8 @@ def _product_in_blocks(rows: int, columns: int) -> Any:
         return functools.reduce(tf.add, terms)
 
     specs = tf.TensorSpec([None, rows]), tf.TensorSpec([rows, columns])
-    return (
-        tf.function(product_in_blocks, specs, autograph=False).get_concrete_function().function_def
-    )
+    traced = tf.function(product_in_blocks, specs, autograph=False).get_concrete_function()
+    return traced.function_def
 
 
 def _call_instead(function: Any, node: Any, callee: str) -> None:
