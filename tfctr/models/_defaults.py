@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tfctr.models._options import Options
 
 _SPARSE_ROWS_PER_VALUE = 15
-_LARGE_LOG = 2_000_000
+_SMALL_LOG, _LARGE_LOG = 20_000, 2_000_000
 _SHALLOW = ("Linear", "Poly2", "FM")
 
 
@@ -72,7 +72,9 @@ def _dense_l2(model: str, options: "Options") -> float:
 
 def _learning_rate(model: str, options: "Options") -> float:
     if model not in _SHALLOW:
-        return 4e-4 if _is_sparse(options) else 1e-3
+        # A small log comes in small batches, whose normalised steps are noisy enough to stop early.
+        noisy = options.batch_norm and options.spec.num_rows < _SMALL_LOG
+        return 4e-4 if noisy or _is_sparse(options) else 1e-3
     if _is_sparse(options):
         return 3e-3 if model == "Linear" else 1e-3
     return 1e-2
