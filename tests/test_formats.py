@@ -137,6 +137,8 @@ def test_a_libfm_line_is_never_cut(tmp_path):
     path.write_text("1 3:1 7:2\n0 3:1 7:1 9:1\n")
     with pytest.raises(DataError, match=r"train\.libfm, row 2: .* over 2 items.*`max_length`"):
         spec.dataset(path)
+    with pytest.raises(DataError, match=r"row 3: .* over 2 items"):
+        spec.dataset({"features": ["3:1", "3:1|7:2|", "3:1|7:1|9:1"]})
 
     served = cpp_loader.Model(tfctr.export(tfctr.models.FM(spec), tmp_path / "export"))
     assert served.score({"features": ["3:1|7:2|"]}).shape == (1,)

@@ -51,7 +51,11 @@ def read_text(block: Block, feature: Feature) -> pa.StringArray:
         rows = np.asarray(pc.list_parent_indices(lists))[~np.asarray(fine)]
         block.reject(feature.name, np.isin(np.arange(len(block)), rows), "with a bad weight.")
     if not feature.truncate:
-        too_long = _text.split(_text.to_tensor(text), feature).row_lengths() > feature.max_length
+        # Only lists with this many separators need splitting, to see if the extra items are blank.
+        too_long = np.asarray(pc.count_substring(text, feature.separator)) >= feature.max_length
+        if too_long.any():
+            lists = _text.split(_text.to_tensor(text.filter(too_long)), feature)
+            too_long[too_long.nonzero()] = lists.row_lengths().numpy() > feature.max_length
         block.reject(
             feature.name,
             too_long,
