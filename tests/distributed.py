@@ -12,6 +12,7 @@ import tensorflow as tf
 
 import tfctr
 from tests.helpers import every_kind
+from tfctr import _cluster
 from tfctr.io import _source
 from tfctr.layers import HCNet, _table
 
@@ -55,7 +56,7 @@ def train(folder, pattern, die_at, own_model=False):
         tf.distribute.MultiWorkerMirroredStrategy() if several else tf.distribute.get_strategy()
     )
     _table.SMALL_TABLE = 0
-    keras.utils.set_random_seed(0)
+    keras.utils.set_random_seed(0 if _cluster.is_chief() else 1)  # Equal weights must be earned.
     source, valid = (os.path.join(folder, name) for name in (pattern, "valid.csv"))
     spec = tfctr.FeatureSpec.infer(source, "click", weight="w")
 

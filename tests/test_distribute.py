@@ -94,6 +94,7 @@ def test_after_a_kill_one_process_and_two_workers_go_on_from_the_backup(folder):
     assert_one_model(first, second)
     assert (first["first step"], first["read"]) == (30, ["part-0.csv"])
     assert second["read"] == ["part-1.csv", "part-2.csv"]
+    assert first["auc"] == pytest.approx(alone["auc"], abs=0.02)
     assert [alone["auc"], first["auc"]] == pytest.approx([unbroken["auc"]] * 2, abs=0.02)
     assert first["auc"] > 0.62
 
