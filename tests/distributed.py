@@ -12,7 +12,7 @@ import tensorflow as tf
 
 import tfctr
 from tests.helpers import every_kind
-from tfctr import _cluster
+from tfctr._utils import _cluster
 from tfctr.io import _source
 from tfctr.layers import HCNet, _table
 

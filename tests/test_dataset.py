@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import tfctr
 from tests.helpers import labels_of
-from tfctr.features import _records, _rows
+from tfctr.data import _records, _rows
 from tfctr.io import DataError, _progress
 
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import tfctr
 from tests.helpers import encode, every_kind
 from tfctr import Categorical, FeatureSpec, MultiValued, Numeric
-from tfctr.features import _sketches
-from tfctr.features._sketches import Counter, Sample
+from tfctr._utils import _sketches
+from tfctr._utils._sketches import Counter, Sample
 
 
 def test_save_load_and_pickle(tmp_path):

@@ -11,14 +11,14 @@ if keras.backend.backend() != "tensorflow":
     )
 
 from tfctr import datasets, evaluation, explain, io, layers, metrics, models, optimizers, serving
-from tfctr._split import split
+from tfctr.data._split import split
 from tfctr.evaluation._comparison import compare
 from tfctr.evaluation._report import evaluate
 from tfctr.features._kinds import Categorical, MultiValued, Numeric, Timestamp, Vector
 from tfctr.features._spec import FeatureSpec
+from tfctr.models._model import Model
 from tfctr.serving._export import export
 from tfctr.training._grow import grow
-from tfctr.training._model import Model
 
 __version__ = importlib.metadata.version("tfctr")
 

@@ -10,8 +10,8 @@ import keras
 import tensorflow as tf
 
 import tfctr
-from tfctr import _checks, _cluster
 from tfctr._cli import _reading
+from tfctr._utils import _checks, _cluster
 from tfctr.layers._spec_layer import find_spec
 
 _MODELS = {name.lower(): getattr(tfctr.models, name) for name in tfctr.models.__all__}

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfctr import _checks
+from tfctr._utils import _checks
 
 _TAGS = np.array(["sale", "new", "video", "local", "brand", "game"])
 

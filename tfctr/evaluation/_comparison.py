@@ -6,7 +6,7 @@ from typing import NamedTuple
 import keras
 import numpy as np
 
-from tfctr import _checks, _display
+from tfctr._utils import _checks, _display
 from tfctr.evaluation._scored import Scored, score
 from tfctr.io._open import SourceLike, open_repeatable
 from tfctr.layers._spec_layer import find_spec

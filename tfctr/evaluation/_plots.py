@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tfctr import _display
+from tfctr._utils import _display
 from tfctr.evaluation._scored import Scored
 
 _POINTS = 500

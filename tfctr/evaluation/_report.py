@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfctr import _display
+from tfctr._utils import _display
 from tfctr.evaluation import _plots
 from tfctr.evaluation._scored import Scored, score
 from tfctr.io._open import SourceLike, open_repeatable

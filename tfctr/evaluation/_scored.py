@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 import keras
 import numpy as np
 
-from tfctr._meaning import meaning_of
-from tfctr.features import _columns, _text
 from tfctr.features._labels import LabelReader, read_weights
-from tfctr.io import DataError, Source, _cells
+from tfctr.io import DataError, Source, _cells, _text
+from tfctr.io._blank_rows import read_rows
 from tfctr.layers._spec_layer import find_spec
+from tfctr.models._meaning import meaning_of
 
 _EPSILON = 1e-7  # As in Keras's log loss.
 _MAX_NAMES = 1000
@@ -79,7 +79,7 @@ def score(
     reader, parts = LabelReader(spec.label), []
     names: dict[int, str] = {}
     columns = [*spec.columns, *filter(None, [spec.label, spec.weight, group, by])]
-    for block in _columns.read_rows(source, columns, spec.label):
+    for block in read_rows(source, columns, spec.label):
         weights = read_weights(block, spec.weight) if spec.weight else np.ones(len(block))
         keys = [np.zeros(len(block), np.int8)] * 2
         for i, column in enumerate((group, by)):

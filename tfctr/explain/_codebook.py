@@ -5,7 +5,7 @@ import dataclasses
 import keras
 import numpy as np
 
-from tfctr import _display
+from tfctr._utils import _display
 from tfctr.explain._probe import Probe, sample
 from tfctr.io._open import SourceLike
 from tfctr.layers import HCNet

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _checks, _display
+from tfctr._utils import _checks, _display
 from tfctr.evaluation._scored import Scored, predict
 from tfctr.explain._probe import sample
 from tfctr.io._open import SourceLike

@@ -7,10 +7,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _checks, _display, _graph, layers
+from tfctr import layers
+from tfctr._utils import _checks, _display
 from tfctr.explain._probe import Probe, sample
 from tfctr.features._fields import by_slot
 from tfctr.io._open import SourceLike
+from tfctr.layers import _graph
 
 Method = Literal["hcnet", "cross", "fm", "poly2"]
 

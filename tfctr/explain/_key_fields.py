@@ -3,7 +3,7 @@
 import keras
 import numpy as np
 
-from tfctr import _checks
+from tfctr._utils import _checks
 from tfctr.explain._probe import Probe
 from tfctr.features._spec import FeatureSpec
 from tfctr.io._open import SourceLike

@@ -7,9 +7,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr import _checks, _graph
+from tfctr._utils import _checks
 from tfctr.features._spec import FeatureSpec
 from tfctr.io._open import SourceLike
+from tfctr.layers import _graph
 from tfctr.layers._spec_layer import find_spec
 
 _BATCH = 1024

@@ -10,14 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfctr import _parallel
-from tfctr.features import _columns, _text, _times
+from tfctr._utils import _parallel
+from tfctr._utils._sketches import Counter, Sample
+from tfctr.features import _columns, _lists
 from tfctr.features._fields import Statistics
 from tfctr.features._kinds import Feature, MultiValued, Numeric, TextFeature, Timestamp
 from tfctr.features._labels import LabelReader, LabelStatistics, read_weights
 from tfctr.features._numbers import FLOAT_MAX
-from tfctr.features._sketches import Counter, Sample
-from tfctr.io import Source
+from tfctr.io import Source, _text, _times
+from tfctr.io._blank_rows import read_rows
 from tfctr.io._source import Block
 
 _QUANTILE_SAMPLE = 200_000
@@ -51,7 +52,7 @@ def learn(
     def blocks() -> Iterator[Block]:
         nonlocal rows
         columns = [*(feature.name for feature in features), *filter(None, [label, weight])]
-        for block in _columns.read_rows(source, columns, label):
+        for block in read_rows(source, columns, label):
             rows += len(block)
             if labels:
                 labels.read(block, None if weight is None else read_weights(block, weight))
@@ -98,7 +99,7 @@ def _look_at(features: Sequence[Feature], block: Block) -> list[_Seen]:
 def _count(block: Block, feature: TextFeature) -> _Seen:
     cells, counts = pc.value_counts(_columns.read_text(block, feature)).flatten()
     if isinstance(feature, MultiValued):
-        cells = _text.to_arrow(_text.items(_text.to_tensor(cells), feature)[0])
+        cells = _text.to_arrow(_lists.items(_text.to_tensor(cells), feature)[0])
     cells, counts = _text.canonical(cells), counts.to_numpy()
     present = np.asarray(pc.binary_length(cells)).reshape(len(counts), -1) > 0
     missing = int(counts[~present[:, 0]].sum())
@@ -107,7 +108,7 @@ def _count(block: Block, feature: TextFeature) -> _Seen:
 
 def _measure(block: Block, feature: Feature) -> _Seen:
     if isinstance(feature, Timestamp):
-        times = _columns.read_times(block, feature)
+        times = _times.read(block, feature.name, feature.format)
         joint = sum(32**i * np.array(_times.part_of(times, p)) for i, p in enumerate(feature.parts))
         return _Seen(int((times < 0).sum()), pa.array(joint, mask=times < 0))
     x = _columns.read_floats(block, feature)

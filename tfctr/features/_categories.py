@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _hashing
-from tfctr.features import _text
+from tfctr._utils import _hashing
+from tfctr.features import _lists
 from tfctr.features._codes import MISSING, UNSEEN, Part, int64
 from tfctr.features._fields import Field
 from tfctr.features._kinds import MultiValued, TextFeature
+from tfctr.io import _text
 
 _POOLING_POWERS = {"sum": 0.0, "sqrtn": -0.5, "mean": -1.0}
 
@@ -59,7 +60,7 @@ class CategoryEncoder(tf.Module):
     def items(self, field: Field, text: tf.Tensor) -> Part:
         """Encodes `[batch]` lists. A list gets one code, which ignores the order of its items."""
         assert isinstance(field.feature, MultiValued)
-        items, weights = _text.items(text, field.feature)
+        items, weights = _lists.items(text, field.feature)
         ids, codes = self._look_up([field], _text.tokens(items))
         # The first slot always counts, so that an empty list is one missing item.
         used = (codes != MISSING) | tf.constant([slot == field.slots[0] for slot in field.slots])

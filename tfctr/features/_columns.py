@@ -1,35 +1,13 @@
 """Reads the columns that features name from a source."""
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfctr.features import _text, _times
+from tfctr.features import _lists
 from tfctr.features._kinds import MAX_SLOTS, Feature, MultiValued, Numeric, Timestamp, Vector
-from tfctr.io import Source, _cells
-from tfctr.io._source import Block, NoRows
-
-
-def read_rows(source: Source, columns: Sequence[str], label: str | None) -> Iterator[Block]:
-    """Reads columns, and the label if it is there, without the blank rows of spreadsheets.
-
-    A blank row has nothing but delimiters. Where there is no label column, it cannot be told from a
-    row whose values are all missing, so it stays.
-    """
-    if label is None or not source.has(label):
-        yield from source.read(columns)
-        return
-    empty = True
-    for block in source.read([label, *columns]):
-        if _is_blank(block.table[label]).any():
-            block = block.filter(~np.all([_is_blank(c) for c in block.table.columns], axis=0))
-        if len(block):
-            empty = False
-            yield block
-    if empty:
-        raise NoRows(f"{source.name} has only blank rows.")
+from tfctr.io import _cells, _text, _times
+from tfctr.io._source import Block
 
 
 def read_raw(block: Block, feature: Feature) -> pa.StringArray | np.ndarray:
@@ -37,7 +15,7 @@ def read_raw(block: Block, feature: Feature) -> pa.StringArray | np.ndarray:
     if isinstance(feature, Numeric | Vector):
         return read_floats(block, feature)
     if isinstance(feature, Timestamp):
-        read_times(block, feature)
+        _times.read(block, feature.name, feature.format)
     return read_text(block, feature)
 
 
@@ -54,7 +32,7 @@ def read_text(block: Block, feature: Feature) -> pa.StringArray:
         # Only lists with this many separators need splitting, to see if the extra items are blank.
         too_long = np.asarray(pc.count_substring(text, feature.separator)) >= feature.max_length
         if too_long.any():
-            lists = _text.split(_text.to_tensor(text.filter(too_long)), feature)
+            lists = _lists.split(_text.to_tensor(text.filter(too_long)), feature)
             too_long[too_long.nonzero()] = lists.row_lengths().numpy() > feature.max_length
         block.reject(
             feature.name,
@@ -63,18 +41,6 @@ def read_text(block: Block, feature: Feature) -> pa.StringArray:
             f"larger `max_length`, up to {MAX_SLOTS:,}, or with `truncate=True` to drop the rest.",
         )
     return text
-
-
-def read_times(block: Block, feature: Timestamp) -> np.ndarray:
-    cells = read_text(block, feature).dictionary_encode()
-    times = _times.parse(_text.to_tensor(cells.dictionary), feature.format).numpy()[cells.indices]
-    block.reject(
-        feature.name,
-        times == _times.UNREADABLE,
-        "which is no date, or an ambiguous one. Write it as 2024-05-31, or declare its order, as "
-        f"in tfctr.Timestamp({feature.name!r}, format='%d/%m/%Y').",
-    )
-    return times
 
 
 def read_floats(block: Block, feature: Feature) -> np.ndarray:
@@ -86,9 +52,3 @@ def read_floats(block: Block, feature: Feature) -> np.ndarray:
         numbers = _cells.read_numbers(block, feature.name, advice)
     with np.errstate(over="ignore"):
         return numbers.astype(np.float32)
-
-
-def _is_blank(cells: pa.ChunkedArray) -> np.ndarray:
-    if cells.type != pa.string():
-        return np.zeros(len(cells), bool)
-    return np.asarray(pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(False))

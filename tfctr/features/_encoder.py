@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _hashing
-from tfctr.features import _times
+from tfctr._utils import _hashing
 from tfctr.features._categories import CategoryEncoder, Distinct
 from tfctr.features._codes import int64
 from tfctr.features._fields import Field
 from tfctr.features._kinds import Categorical, Feature, MultiValued, Numeric, Timestamp, Vector
 from tfctr.features._numbers import encode_numbers, encode_time, encode_vector
+from tfctr.io import _times
 
 
 class Encoder(tf.Module):

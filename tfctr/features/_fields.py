@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tfctr.features import _times
 from tfctr.features._kinds import (
     MAX_ROWS,
     Feature,
@@ -15,6 +14,7 @@ from tfctr.features._kinds import (
     Timestamp,
     Vector,
 )
+from tfctr.io import _times
 
 
 @dataclasses.dataclass(frozen=True)

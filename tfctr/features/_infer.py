@@ -8,13 +8,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfctr import _parallel
-from tfctr.features import _columns, _dates, _integers
+from tfctr._utils import _parallel
+from tfctr._utils._sketches import Sample
+from tfctr.features import _integers
 from tfctr.features._fields import Field
-from tfctr.features._kinds import MAX_SLOTS, Categorical, Feature, MultiValued, Numeric, Vector
+from tfctr.features._kinds import (
+    MAX_SLOTS,
+    Categorical,
+    Feature,
+    MultiValued,
+    Numeric,
+    Timestamp,
+    Vector,
+)
 from tfctr.features._labels import LabelReader
-from tfctr.features._sketches import Sample
-from tfctr.io import DataError, Source, _cells
+from tfctr.io import DataError, Source, _cells, _dates
+from tfctr.io._blank_rows import read_rows
 from tfctr.io._source import Block
 
 _SAMPLE_CELLS = 4_000_000
@@ -31,7 +40,7 @@ def declare(source: Source, columns: Sequence[str], label: str | None) -> list[F
     sample = Sample(max(_SAMPLE_CELLS // len(columns), 20_000))
     labels = None if label is None else LabelReader(label)
     typed: dict[str, Feature] = {}
-    for block in _columns.read_rows(source, [*columns, *([label] if label else [])], label):
+    for block in read_rows(source, [*columns, *([label] if label else [])], label):
         for name in columns:
             if name not in typed and (feature := _by_type(block, name)):
                 typed[name] = feature
@@ -91,8 +100,8 @@ def _sample_text(block: Block, name: str, typed: Feature | None) -> pa.StringArr
 
 
 def _by_content(source: Source, name: str, text: pa.StringArray, y: np.ndarray | None) -> Feature:
-    if timestamp := _dates.recognise(source.name, name, text):
-        return timestamp
+    if dates := _dates.recognise(source.name, name, text):
+        return Timestamp(name, parts=dates.parts, format=dates.format)
     numbers, unreadable = _cells.parse_numbers(text)
     readable = ~np.isnan(numbers)
     if not unreadable.any() or unreadable.sum() <= _MAX_STRAY_TEXT * readable.sum():

@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 
+from tfctr.io._cells import words_of
+
 _ID_WORDS = """
     id ids uid uuid guid key code zip zipcode postcode sku type kind category cat class group
     segment status user item ad product campaign advertiser publisher site app device store shop
@@ -31,10 +33,6 @@ def are_ids(name: str, x: np.ndarray, labels: np.ndarray | None) -> bool:
     if labels is not None and (jagged := _label_is_jagged(index, counts, labels)) is not None:
         return jagged
     return _is_flat(values, counts)
-
-
-def words_of(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def _name_hint(name: str) -> bool | None:

@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any, Literal
 
-from tfctr import _checks
-from tfctr.features import _times
+from tfctr._utils import _checks
+from tfctr.io import _times
 
 MAX_SLOTS = 4096
 MAX_ROWS = 2**31 - 1  # Rows are addressed with int32.

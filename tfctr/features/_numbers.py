@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfctr.features import _times
 from tfctr.features._codes import MISSING, Part, int64
 from tfctr.features._fields import Field, time_part
 from tfctr.features._kinds import Numeric
+from tfctr.io import _times
 
 FLOAT_MAX = float(np.finfo(np.float32).max)
 _MAX_SCALED = 8.0  # About 1,500 spreads from the median.

@@ -10,14 +10,15 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
-from tfctr import _checks
-from tfctr.features import _adapt, _dataset, _extend, _infer, _summary
+from tfctr._utils import _checks
+from tfctr.data import _dataset
+from tfctr.data._rows import EncodedRows, Reading
+from tfctr.features import _adapt, _extend, _infer, _summary
 from tfctr.features._adapted import Adapted
 from tfctr.features._encoder import Encoder
 from tfctr.features._fields import Field, table_size
 from tfctr.features._kinds import Feature, TextFeature
 from tfctr.features._labels import LabelStatistics
-from tfctr.features._rows import EncodedRows, Reading
 from tfctr.io import DataError
 from tfctr.io._open import SourceLike, open_source
 

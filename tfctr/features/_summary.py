@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from tfctr import _display
+from tfctr._utils import _display
 from tfctr.features._fields import Field
 from tfctr.features._kinds import MultiValued, Numeric, TextFeature, Timestamp
 

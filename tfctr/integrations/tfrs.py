@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr import _optional
+from tfctr._utils import _optional
 
 _tf_keras: Any = _optional.require("tf_keras", "tfrs")
 _tfrs: Any = _optional.require("tensorflow_recommenders", "tfrs")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from tfctr import _optional
+from tfctr._utils import _optional
 from tfctr.io._file_source import FileSource
 from tfctr.io._files import Paths, find_files
 from tfctr.io._frame import from_records

@@ -1,5 +1,7 @@
 """Reads a column of any Arrow type as text, as numbers or as vectors."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -102,6 +104,10 @@ def parse_numbers(text: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
 def share(text: pa.StringArray, pattern: str) -> float:
     """The share of the cells in which a regular expression is found."""
     return pc.match_substring_regex(text, pattern).true_count / max(len(text), 1)
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def _as_float(cells: pa.Array) -> np.ndarray:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tfctr import _checks
+from tfctr._utils import _checks
 from tfctr.io._file_source import FileSource
 from tfctr.io._files import Paths, find_files
 from tfctr.io._source import Chain, DataError

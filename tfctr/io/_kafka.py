@@ -14,7 +14,7 @@ from typing import IO, Any
 import pyarrow as pa
 import tensorflow as tf
 
-from tfctr import _optional
+from tfctr._utils import _optional
 from tfctr.io._frame import from_records
 from tfctr.io._source import DataError, TableSource
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import keras
 import tensorflow as tf
 
-from tfctr import _checks
+from tfctr._utils import _checks
 from tfctr.layers._cross_base import CrossBase, Shape
 
 Gate = Literal["softmax", "sigmoid", "constant"]

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr import _checks
+from tfctr._utils import _checks
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers._cross_base import Shape
 from tfctr.layers._spec_layer import Batch, SpecLayer, checked_spec

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _checks, _xla
+from tfctr._utils import _checks, _xla
 from tfctr.features._kinds import MAX_ROWS
 from tfctr.layers._cross_base import Shape
 from tfctr.layers._hash_codebook import HashCodebook, as_keys

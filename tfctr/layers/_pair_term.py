@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr import _checks, _hashing
+from tfctr._utils import _checks, _hashing
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers._cross_base import Shape
 from tfctr.layers._pairs import Pairs, take

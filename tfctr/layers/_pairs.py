@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _hashing
+from tfctr._utils import _hashing
 from tfctr.layers import _exporting
 
 MAX_PAIRS = 50_000  # All pairs of 316 fields. A batch of 1,024 rows then needs several gigabytes.

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _xla
+from tfctr._utils import _xla
 from tfctr.layers import _exporting
 from tfctr.layers._pairs import Pairs, take
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
-from tfctr import _checks, _hashing
+from tfctr._utils import _checks, _hashing
 from tfctr.features._fields import Field
 from tfctr.features._spec import FeatureSpec
 

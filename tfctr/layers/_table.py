@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr import _checks, _cluster, _xla
+from tfctr._utils import _checks, _cluster, _xla
 from tfctr.features._kinds import MAX_ROWS
 from tfctr.layers import _exporting
 

@@ -9,10 +9,10 @@ import tensorflow as tf
 
 from tfctr.features._spec import FeatureSpec
 from tfctr.metrics import AUC
+from tfctr.models._model import Model
 from tfctr.models._options import Options, arguments_from_config
 from tfctr.models._output import Output
 from tfctr.optimizers import LazyAdam
-from tfctr.training._model import Model
 
 Inputs = dict[str, keras.KerasTensor]
 

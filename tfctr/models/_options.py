@@ -7,7 +7,7 @@ from typing import Any, Literal
 import keras
 import numpy as np
 
-from tfctr import _checks
+from tfctr._utils import _checks
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers import HCNet
 from tfctr.layers._spec_layer import checked_spec

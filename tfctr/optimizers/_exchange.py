@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _xla
+from tfctr._utils import _xla
 from tfctr.optimizers._repeats import Groups, group, sum_rows
 
 _POWERS_OF_TWO = 2 ** np.arange(10, 31, dtype=np.int32)

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr import _checks, _cluster
+from tfctr._utils import _checks, _cluster
 from tfctr.optimizers import _repeats, _rows
 from tfctr.optimizers._exchange import Exchange
 

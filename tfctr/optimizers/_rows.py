@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfctr import _xla
+from tfctr._utils import _xla
 from tfctr.optimizers._repeats import group, sum_rows
 
 # With more lookups than this share of a table's rows, a pass over all of it beats random access.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _checks
+from tfctr._utils import _checks
 from tfctr.features._kinds import Feature, MultiValued, Numeric, Vector
 from tfctr.serving import _transports
 from tfctr.serving._predictor import Columns, Predictor, shape_of

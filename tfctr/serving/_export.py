@@ -9,10 +9,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _checks
-from tfctr._meaning import meaning_of
+from tfctr._utils import _checks
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers._spec_layer import all_layers, checked_spec, find_spec
+from tfctr.models._meaning import meaning_of
 from tfctr.serving import _names, _products, _requests, _server_files, _versions
 from tfctr.serving._load import SPEC_FILE, Scorer, read_saved_model
 from tfctr.serving._signatures import Settings, Signatures

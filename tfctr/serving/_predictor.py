@@ -8,6 +8,7 @@ import numpy as np
 
 from tfctr.features import _columns
 from tfctr.features._kinds import Feature
+from tfctr.io._blank_rows import read_rows
 from tfctr.io._open import SourceLike, open_source
 from tfctr.io._source import Block
 
@@ -87,7 +88,7 @@ class Predictor(abc.ABC):
         self, source: SourceLike, features: Sequence[Feature], keep: Sequence[str] = ()
     ) -> Iterator[tuple[Block, Columns]]:
         names = [*(feature.name for feature in features), *keep]
-        for block in _columns.read_rows(open_source(source, self._label), names, self._label):
+        for block in read_rows(open_source(source, self._label), names, self._label):
             yield block, {f.name: np.asarray(_columns.read_raw(block, f)) for f in features}
 
 

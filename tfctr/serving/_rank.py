@@ -7,10 +7,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _graph
 from tfctr.features._fields import by_slot
 from tfctr.features._spec import FeatureSpec
-from tfctr.layers import CrossLayerV2, HCNet
+from tfctr.layers import CrossLayerV2, HCNet, _graph
 from tfctr.layers._hcnet_ranking import RankingHCNet
 
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tfctr._meaning import meaning_of
 from tfctr.features._kinds import Categorical, Feature
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers import _exporting
 from tfctr.layers._spec_layer import all_layers
 from tfctr.layers._table import Table
+from tfctr.models._meaning import meaning_of
 from tfctr.serving import _examples, _names, _rank, _shapes
 from tfctr.serving._tables import Reader, TableType
 

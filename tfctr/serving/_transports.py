@@ -11,7 +11,7 @@ import requests
 import tensorflow as tf
 from google.protobuf import json_format
 
-from tfctr import _optional
+from tfctr._utils import _optional
 from tfctr.serving._predictor import Columns
 
 

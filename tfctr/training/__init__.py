@@ -1,1 +1,1 @@
-"""`fit` on one device or many, and carrying a model over to the next day."""
+"""Training recipes, and carrying a model over to the next day."""

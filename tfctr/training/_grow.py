@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfctr import _checks
+from tfctr._utils import _checks
 from tfctr.features._fields import Field
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers import FieldEmbedding, LinearTerm

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _cluster
-from tfctr.features._rows import EncodedRows
+from tfctr._utils import _cluster
+from tfctr.data._rows import EncodedRows
 from tfctr.io import DataError
 
 # The datasets that `spec.dataset` made, so that a distributed `fit` can deal their rows out.

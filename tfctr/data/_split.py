@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from tfctr import _checks, _hashing
-from tfctr.features import _columns, _infer, _text
+from tfctr._utils import _checks, _hashing
+from tfctr._utils._sketches import Sample
+from tfctr.features import _infer
 from tfctr.features._kinds import Timestamp
-from tfctr.features._sketches import Sample
-from tfctr.io import _cells
+from tfctr.io import _cells, _text, _times
 from tfctr.io._open import SourceLike, open_repeatable
 from tfctr.io._source import Block, Chain, DataError, Source, Stamp
 
@@ -86,7 +86,7 @@ def _by_time(source: Source, time: str | Timestamp, fraction: float) -> tuple[st
 
     def read(block: Block) -> np.ndarray:
         if isinstance(feature, Timestamp):
-            seconds = _columns.read_times(block, feature)
+            seconds = _times.read(block, feature.name, feature.format)
             return np.where(seconds < 0, np.nan, seconds)
         return _cells.read_numbers(block, feature.name, "A time is a timestamp or a number.")
 

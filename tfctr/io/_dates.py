@@ -1,14 +1,13 @@
 """Recognises a column of timestamps, and the way in which it writes them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfctr.features import _integers, _text, _times
-from tfctr.features._kinds import Timestamp
-from tfctr.io import DataError, _cells
+from tfctr.io import DataError, _cells, _text, _times
 
 _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "dt", "day", "hour", "at", "when"}
 _DATE_LIKE = r"(?i)\w[-/., ]+\w+[-/., ]+\d{4}\b|^\d{4}[-/.]\d|^\d\d?[-/.]\w+[-/.]\d\d\b"
@@ -16,11 +15,18 @@ _MIN_SHARE = 0.95
 _CELLS = 20_000
 
 
-def recognise(origin: str, name: str, text: pa.StringArray) -> Timestamp | None:
-    """Declares a timestamp, with the parts that vary, if nearly every cell of a sample is one."""
+class Dates(NamedTuple):
+    """How a column writes its dates, and the parts of them that vary."""
+
+    format: str | None
+    parts: tuple[str, ...]
+
+
+def recognise(origin: str, name: str, text: pa.StringArray) -> Dates | None:
+    """Describes a sample of a column, if nearly every cell of it is a timestamp."""
     text = text[:: 1 + len(text) // _CELLS]
     text = text.filter(pc.invert(pc.is_in(pc.utf8_lower(text), pa.array(_cells.GAPS))))
-    named = bool(_TIME_WORDS & set(_integers.words_of(name)[-1:]))
+    named = bool(_TIME_WORDS & set(_cells.words_of(name)[-1:]))
     rivals: list[Sequence[str | None]]  # Groups of formats, of which the first that fits is taken.
     if _cells.share(text, _DATE_LIKE) > _MIN_SHARE:
         short = ["%d/%m/%y", "%m/%d/%y"] if named or _cells.share(text, "/") else []
@@ -44,7 +50,7 @@ def recognise(origin: str, name: str, text: pa.StringArray) -> Timestamp | None:
                 f"{formats[1]!r}."
             )
         best = int(np.argmax(shares))
-        return Timestamp(name, parts=_varying(times[best][times[best] >= 0]), format=formats[best])
+        return Dates(formats[best], _varying(times[best][times[best] >= 0]))
     return None
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tfctr import _checks
+from tfctr._utils import _checks
 from tfctr.features._spec import FeatureSpec
 from tfctr.models._base import ReadyModel
 

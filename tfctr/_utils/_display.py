@@ -5,7 +5,7 @@ import html
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tfctr import _optional
+from tfctr._utils import _optional
 
 
 class Table(NamedTuple):

@@ -8,8 +8,9 @@ import re
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _checks
-from tfctr.io import _cells
+from tfctr._utils import _checks
+from tfctr.io import _cells, _text
+from tfctr.io._source import Block
 
 EMPTY, UNREADABLE = -1, -2
 PARTS = {"hour": 24, "weekday": 7, "day": 31, "month": 12}
@@ -85,6 +86,19 @@ def parse(text: tf.Tensor, format: str | None) -> tf.Tensor:
     days = year // 400 * _STARTS[-1] + start + day - 1
     seconds = days * _DAY + hour * 3600 + minute * 60 + second
     return tf.where(valid, seconds, tf.cast(tf.where(empty, EMPTY, UNREADABLE), tf.int64))
+
+
+def read(block: Block, column: str, format: str | None) -> np.ndarray:
+    """Reads a column as int64 times, with `EMPTY` for a gap."""
+    cells = _cells.read_text(block, column).dictionary_encode()
+    times = parse(_text.to_tensor(cells.dictionary), format).numpy()[cells.indices]
+    block.reject(
+        column,
+        times == UNREADABLE,
+        "which is no date, or an ambiguous one. Write it as 2024-05-31, or declare its order, as "
+        f"in tfctr.Timestamp({column!r}, format='%d/%m/%Y').",
+    )
+    return times
 
 
 def part_of(seconds: tf.Tensor, part: str) -> tf.Tensor:

@@ -11,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfctr import _parallel
-from tfctr.features import _columns, _text
+from tfctr._utils import _parallel
+from tfctr.data._records import MEMORY_BYTES, Records
+from tfctr.features import _columns
 from tfctr.features._categories import Distinct
 from tfctr.features._kinds import Categorical, MultiValued, Timestamp
 from tfctr.features._labels import LabelReader, read_weights
-from tfctr.features._records import MEMORY_BYTES, Records
-from tfctr.io import Source
+from tfctr.io import Source, _text, _times
+from tfctr.io._blank_rows import read_rows
 from tfctr.io._source import Block
 
 if TYPE_CHECKING:
@@ -105,7 +106,7 @@ class EncodedRows:
         learnt = spec.label_statistics
         rng, first = np.random.default_rng([index, 5]), 0
         columns = [*spec.columns, *filter(None, [self._label, self._weight])]
-        for block in _columns.read_rows(source, columns, spec.label):
+        for block in read_rows(source, columns, spec.label):
             keep = np.arange(first, first := first + len(block)) % count == index
             targets = {"weight": read_weights(block, self._weight)} if self._weight else {}
             if labels:
@@ -146,7 +147,7 @@ def _encode_features(spec: "FeatureSpec", block: Block) -> dict[str, tf.Tensor]:
         elif isinstance(feature, MultiValued):
             columns[feature.name] = _text.to_tensor(_columns.read_text(block, feature))
         elif isinstance(feature, Timestamp):
-            columns[feature.name] = _columns.read_times(block, feature)
+            columns[feature.name] = _times.read(block, feature.name, feature.format)
         else:
             columns[feature.name] = _columns.read_floats(block, feature)
     return spec.encoder.encode(spec.fields, _distinct(categories) if categories else None, columns)

@@ -9,9 +9,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfctr import _cluster
-from tfctr.features._dataset import ORIGINS, Batching
-from tfctr.features._rows import EncodedRows
+from tfctr._utils import _cluster
+from tfctr.data._dataset import ORIGINS, Batching
+from tfctr.data._rows import EncodedRows
 from tfctr.io import DataError, Source
 from tfctr.io._source import Chain, NoRows
 

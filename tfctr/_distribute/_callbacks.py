@@ -11,9 +11,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr import _cluster
+from tfctr._distribute import _replicas
+from tfctr._utils import _cluster
 from tfctr.layers._spec_layer import all_layers
-from tfctr.training import _replicas
 
 Callbacks = Sequence[keras.callbacks.Callback] | None
 

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr.training import _callbacks, _replicas
-from tfctr.training._rare_sizes import BySize
+from tfctr._distribute import _callbacks, _replicas
+from tfctr.models._rare_sizes import BySize
 
 
 @keras.saving.register_keras_serializable("tfctr")

@@ -1,0 +1,1 @@
+"""What Keras's training loop needs on several devices and machines."""

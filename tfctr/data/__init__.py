@@ -1,0 +1,1 @@
+"""Rows on their way to a model: split, encoded, cached and batched."""
