@@ -9,9 +9,11 @@ from tfctr.layers._fm_interaction import FMInteraction
 from tfctr.layers._hash_codebook import HashCodebook
 from tfctr.layers._hcnet import HCNet
 from tfctr.layers._linear_term import LinearTerm
+from tfctr.layers._mlp import MLP
 from tfctr.layers._pair_term import PairTerm
 
 __all__ = [
+    "MLP",
     "CrossLayer",
     "CrossLayerV2",
     "DenseFeatures",

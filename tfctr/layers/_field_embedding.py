@@ -30,8 +30,10 @@ class FieldEmbedding(SpecLayer, Table):
 
     Example:
         >>> spec = tfctr.FeatureSpec.infer({"site": ["a", "b"], "tags": ["x|y", "y"]})
-        >>> tfctr.layers.FieldEmbedding(spec, 8)(spec.inputs()).shape
-        (None, 2, 8)
+        >>> embedding = tfctr.layers.FieldEmbedding(spec, 8)
+        >>> fields = embedding(spec.inputs())
+        >>> fields.shape, embedding.field(fields, "tags").shape
+        ((None, 2, 8), (None, 8))
     """
 
     def __init__(
@@ -53,6 +55,13 @@ class FieldEmbedding(SpecLayer, Table):
     def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
         slots = self.lookup(self._ids(inputs, training), training) * inputs["values"][..., None]
         return pool_slots(self.spec, slots) if self.pool else slots
+
+    def field(self, embeddings: Any, name: str) -> Any:
+        """Picks one field's embedding, `[batch, dim]`, out of what this layer returned."""
+        names = self.spec.field_names
+        position = names.index(_checks.choice("name", name, names))
+        places = [position] if self.pool else list(self.spec.fields[position].slots)
+        return keras.ops.sum(keras.ops.take(embeddings, places, axis=1), axis=1)
 
     def compute_output_shape(self, input_shape: dict[str, Shape]) -> Shape:
         return (*input_shape["keys" if self.pool else "ids"], self.dim)

@@ -1,5 +1,9 @@
-"""Ready models. Each takes a spec and then keywords, and is a compiled `keras.Model`."""
+"""Ready models. Each takes a spec and then keywords, and is a compiled `keras.Model`.
 
+`__all__` lists the models. The other names here are for writing one.
+"""
+
+from tfctr.models._base import ReadyModel as ReadyModel
 from tfctr.models._dcn import DCN
 from tfctr.models._dcn_v2 import DCNv2
 from tfctr.models._deepfm import DeepFM
@@ -7,6 +11,12 @@ from tfctr.models._dnn import DNN
 from tfctr.models._fm import FM
 from tfctr.models._linear import Linear
 from tfctr.models._memonet import MemoNet
+from tfctr.models._options import Option as Option
+from tfctr.models._options import Options as Options
+from tfctr.models._parts import Parts as Parts
 from tfctr.models._poly2 import Poly2
+from tfctr.models._shared_options import DeepOptions as DeepOptions
+from tfctr.models._shared_options import EmbeddingOptions as EmbeddingOptions
+from tfctr.models._shared_options import LinearOptions as LinearOptions
 
 __all__ = ["DCN", "DNN", "FM", "DCNv2", "DeepFM", "Linear", "MemoNet", "Poly2"]

@@ -1,7 +1,7 @@
 """What every ready model is."""
 
+import inspect
 import math
-from collections.abc import Mapping
 from typing import Any, Self
 
 import keras
@@ -9,41 +9,92 @@ import tensorflow as tf
 
 from tfctr.features._spec import FeatureSpec
 from tfctr.metrics import AUC
+from tfctr.models import _options
 from tfctr.models._model import Model
-from tfctr.models._options import Options, arguments_from_config
 from tfctr.models._output import Output
+from tfctr.models._parts import Parts, Term
 from tfctr.optimizers import LazyAdam
-
-Inputs = dict[str, keras.KerasTensor]
 
 
 class ReadyModel(Model):
-    """A functional model on a spec's inputs, compiled for the fast path.
+    """The base of the ready models: a functional model on a spec's inputs, already compiled.
 
-    A subclass lists its keywords in its constructor, hands `locals()` to this one, and builds the
-    terms of its logit in `_terms`.
+    A subclass declares its keywords in a nested class `Options`, and builds its logit in `terms`.
+    Its constructor, its config and the list of keywords in its docstring follow from those.
 
     Attributes:
-        spec: The spec that it is built on.
         options: Its keywords, with the defaults filled in.
+
+    Example:
+        >>> class Wide(tfctr.models.ReadyModel):
+        ...     class Options(tfctr.models.DeepOptions):
+        ...         skip = tfctr.models.Option("Whether `x_0` also feeds the logit.", True)
+        ...
+        ...     @staticmethod
+        ...     def terms(parts):
+        ...         skipped = [parts.x0] if parts.options.skip else []
+        ...         return [parts.logit(parts.join([*skipped, parts.mlp(parts.x0)]))]
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(500), label="click")
+        >>> Wide(spec, skip=False, embedding_dim=4).get_config()["skip"]
+        False
     """
 
-    def __init__(self, kind: str, arguments: Mapping[str, Any]) -> None:
-        options = Options(kind, arguments)
-        inputs = options.spec.inputs()
-        outputs = _output(options)(self._terms(inputs, options))
-        super().__init__(inputs, outputs, **arguments["kwargs"])
-        self.options = options
+    Options: Any = _options.Options
+
+    def __init__(
+        self, spec: FeatureSpec, *, name: str | None = None, trainable: bool = True, **keywords: Any
+    ) -> None:
+        if unknown := keywords.keys() - (known := self.Options.declared()):
+            raise TypeError(
+                f"{type(self).__name__} takes the keywords {', '.join(known)}. "
+                f"Received: {min(unknown)}"
+            )
+        parts = Parts(self.Options(spec, **keywords))
+        outputs = _output(parts.options)([term[0] for term in self.terms(parts)])
+        super().__init__(parts.inputs, outputs, name=name)
+        if not trainable:
+            self.trainable = False
+        self.options = parts.options
+        self.dtype_policy = self.options.policy
         self.compile()
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """Shows the keywords to `help` and `inspect.signature`."""
+        super().__init_subclass__(**kwargs)
+        declared, inherited = cls.Options.declared(), cls.__init__
+        _, spec, *given, rest = inspect.signature(inherited).parameters.values()
+        if "__init__" in vars(cls) and (lost := {p.name for p in given} - declared.keys()):
+            raise TypeError(f"{cls.__name__} could not save {min(lost)}: declare it in `Options`.")
+
+        def __init__(self: Any, *args: Any, **keywords: Any) -> None:
+            inherited(self, *args, **keywords)
+
+        own = [spec.replace(name="self", annotation=spec.empty), spec] + [
+            inspect.Parameter(name, spec.KEYWORD_ONLY, default=option.default)
+            for name, option in declared.items()
+        ]
+        __init__.__signature__ = inspect.Signature([*own, rest])  # type: ignore[attr-defined]
+        cls.__init__ = __init__  # type: ignore[method-assign]
+        lines = "".join(f"\n    {name}: {option.doc}" for name, option in declared.items())
+        cls.__doc__ = (
+            f"{inspect.cleandoc(cls.__doc__ or '')}\n\nA keyword left at None may follow from the "
+            "spec; `model.options` shows the result.\n\nArgs:\n    spec: An adapted spec." + lines
+        )
+
     @staticmethod
-    def _terms(inputs: Inputs, options: Options) -> list[keras.KerasTensor]:
-        """The `[batch, 1]` tensors whose sum is the logit."""
+    def terms(parts: Parts) -> list[Term]:
+        """The terms whose sum is the logit. Each is a list of `[batch, 1]`, one for each label."""
         raise NotImplementedError
 
     @property
     def spec(self) -> FeatureSpec:
+        """The spec that the model is built on."""
         return self.options.spec
+
+    def rebuilt(self, spec: FeatureSpec, **changes: Any) -> Self:
+        """Returns an untrained model on another spec, with these options but for any changes."""
+        keywords = {"name": self.name, "trainable": self.trainable, **self.options.keywords()}
+        return type(self)(spec, **{**keywords, **changes})
 
     def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> tf.Tensor:
         outputs = super().call(inputs, training=training, mask=mask)
@@ -75,21 +126,14 @@ class ReadyModel(Model):
         self.optimizer.build(self.trainable_variables)
 
     def get_config(self) -> dict[str, Any]:
-        keras_options = {"name": self.name, "trainable": self.trainable}
-        return {**keras_options, "policy": self.dtype_policy.name, **self.options.get_config()}
+        return {"name": self.name, "trainable": self.trainable, **self.options.get_config()}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        """Builds the layers under the precision that they had, whatever the global one is now."""
-        config, policy = dict(config), keras.config.dtype_policy()
-        keras.config.set_dtype_policy(config.pop("policy"))
-        try:
-            return cls(**arguments_from_config(config))
-        finally:
-            keras.config.set_dtype_policy(policy)
+        return cls(**cls.Options.arguments(config))
 
 
-def _output(options: Options) -> Output:
+def _output(options: _options.Options) -> Output:
     label, binary = options.spec.label_statistics, options.task == "binary"
     if label is None:
         offset, scale = 0.0, 1.0

@@ -1,64 +1,49 @@
 """DCN."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
 
 import keras
 
-from tfctr import layers
-from tfctr.features._spec import FeatureSpec
-from tfctr.models import _blocks
-from tfctr.models._base import Inputs, ReadyModel
-from tfctr.models._options import Options, Structure, Task
+from tfctr._utils import _checks
+from tfctr.layers import CrossLayer
+from tfctr.models._base import ReadyModel
+from tfctr.models._options import Option, one_of
+from tfctr.models._parts import Parts, Term
+from tfctr.models._shared_options import DeepOptions, short_path_l2
+
+
+class CrossOptions(DeepOptions):
+    num_cross_layers = Option("The depth of the cross network.", 3, _checks.integer)
+    structure = Option(
+        'Whether it runs beside the MLP or feeds it (`"stacked"`).',
+        "parallel",
+        one_of("parallel", "stacked"),
+    )
+    dense_l2 = DeepOptions.dense_l2.with_rule(
+        lambda o: short_path_l2(o) if o.structure == "parallel" else 0
+    )
+
+
+def deep_and_cross(parts: Parts, cross_layer: Callable[..., keras.layers.Layer]) -> Term:
+    """The logit of a cross network and an MLP, side by side or one after the other."""
+    options, x = parts.options, parts.x0
+    for i in range(options.num_cross_layers):
+        x = cross_layer(name=f"cross_{i}", dtype=options.policy)(parts.x0, x)
+    if options.structure == "stacked" or not options.hidden_units:
+        return parts.logit(parts.mlp(x))
+    return parts.logit(parts.join([x, parts.mlp(parts.x0)]))
 
 
 @keras.saving.register_keras_serializable("tfctr")
 class DCN(ReadyModel):
     """The Deep & Cross Network: a stack of `CrossLayer`s and an MLP.
 
-    A keyword left at None follows from the spec; `model.options` shows the result.
-
-    Args:
-        spec: An adapted spec.
-        embedding_dim: The width of the embeddings.
-        num_cross_layers: The depth of the cross network.
-        structure: Whether it runs beside the MLP or feeds it (`"stacked"`).
-        hidden_units: The widths of the MLP's layers.
-        activation: Their activation.
-        batch_norm: Whether each is normalised before its activation.
-        dropout: The rate of dropout after each.
-        embed_dense: If False, continuous numbers and vectors enter `x_0` as they are.
-        hcnet: Adds a memory of pairs. The model builds its own copy of the layer.
-        embedding_l2: The penalty on the whole embedding table.
-        dense_l2: The penalty on every other matrix.
-        learning_rate: A number or a schedule, for the default optimizer.
-        task: `"binary"` or `"regression"`.
-
     Reference:
         Wang et al. 2017, "Deep & Cross Network for Ad Click Predictions", arXiv:1708.05123.
     """
 
-    def __init__(
-        self,
-        spec: FeatureSpec,
-        *,
-        embedding_dim: int | None = None,
-        num_cross_layers: int = 3,
-        structure: Structure = "parallel",
-        hidden_units: Sequence[int] | None = None,
-        activation: Any = "relu",
-        batch_norm: bool | None = None,
-        dropout: float | None = None,
-        embed_dense: bool = True,
-        hcnet: layers.HCNet | None = None,
-        embedding_l2: float | None = None,
-        dense_l2: float | None = None,
-        learning_rate: Any = None,
-        task: Task = "binary",
-        **kwargs: Any,
-    ) -> None:
-        super().__init__("DCN", locals())
+    Options = CrossOptions
 
     @staticmethod
-    def _terms(inputs: Inputs, options: Options) -> list[keras.KerasTensor]:
-        return [_blocks.deep_and_cross(inputs, options, layers.CrossLayer)]
+    def terms(parts: Parts) -> list[Term]:
+        return [deep_and_cross(parts, CrossLayer)]

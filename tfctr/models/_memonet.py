@@ -1,60 +1,45 @@
 """MemoNet."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import keras
 
-from tfctr import layers
-from tfctr.features._spec import FeatureSpec
-from tfctr.models import _blocks
-from tfctr.models._base import Inputs, ReadyModel
-from tfctr.models._options import Options, Task
+from tfctr.layers import HCNet
+from tfctr.models._base import ReadyModel
+from tfctr.models._parts import Parts, Term
+from tfctr.models._shared_options import DeepOptions, num_pairs, pair_table_size
+
+_LARGE_LOG = 2_000_000
+
+
+def _hcnet(options: DeepOptions) -> HCNet:
+    spec = options.spec
+    rows, pairs = spec.num_rows, num_pairs(spec)
+    if not pairs:
+        raise ValueError(
+            f"MemoNet needs at least two fields, and the spec has {spec.field_names}. For "
+            "a libFM file, name its fields: tfctr.io.LibFM(path, fields=[...])."
+        )
+    l2 = options.penalty(sparse=12 * pairs, otherwise=4 * pairs)
+    if rows > _LARGE_LOG:
+        return HCNet(2**20, 8, l2=l2)
+    # A log of this size is passed over many times, and must not be learnt by heart. This codebook
+    # is the largest whose penalty is exact, which makes it forget a pair that does not come back.
+    floor = options.penalty(sparse=1.5e-3 * rows, otherwise=1.5e-3 * rows)
+    return HCNet(pair_table_size(spec, 2**19), 4, l2=max(l2, floor))
 
 
 @keras.saving.register_keras_serializable("tfctr")
 class MemoNet(ReadyModel):
     """An MLP over the embeddings and HCNet's memory of every pair of values.
 
-    A keyword left at None follows from the spec; `model.options` shows the result.
-
-    Args:
-        spec: An adapted spec.
-        embedding_dim: The width of the embeddings.
-        hcnet: The memory. The model builds its own copy of the layer.
-        hidden_units: The widths of the MLP's layers.
-        activation: Their activation.
-        batch_norm: Whether each is normalised before its activation.
-        dropout: The rate of dropout after each.
-        embed_dense: If False, continuous numbers and vectors enter `x_0` as they are.
-        embedding_l2: The penalty on the whole embedding table.
-        dense_l2: The penalty on every other matrix.
-        learning_rate: A number or a schedule, for the default optimizer.
-        task: `"binary"` or `"regression"`.
-
     Reference:
         Zhang and Zhang 2023, "MemoNet", arXiv:2211.01334.
     """
 
-    def __init__(
-        self,
-        spec: FeatureSpec,
-        *,
-        embedding_dim: int | None = None,
-        hcnet: layers.HCNet | None = None,
-        hidden_units: Sequence[int] | None = None,
-        activation: Any = "relu",
-        batch_norm: bool | None = None,
-        dropout: float | None = None,
-        embed_dense: bool = True,
-        embedding_l2: float | None = None,
-        dense_l2: float | None = None,
-        learning_rate: Any = None,
-        task: Task = "binary",
-        **kwargs: Any,
-    ) -> None:
-        super().__init__("MemoNet", locals())
+    class Options(DeepOptions):
+        hcnet = DeepOptions.hcnet.with_rule(_hcnet)
+        # Normalised, it picks a pair up more slowly, and its codebook regularises it already.
+        batch_norm = DeepOptions.batch_norm.with_rule(lambda o: False)
 
     @staticmethod
-    def _terms(inputs: Inputs, options: Options) -> list[keras.KerasTensor]:
-        return [_blocks.logit(_blocks.mlp(_blocks.x0(inputs, options), options))]
+    def terms(parts: Parts) -> list[Term]:
+        return [parts.logit(parts.mlp(parts.x0))]

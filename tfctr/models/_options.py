@@ -1,80 +1,56 @@
-"""The keywords of the ready models: checked, completed with defaults, and saved."""
+"""A model's keywords: declared once, then checked, completed with defaults, and saved."""
 
-import types
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Any, Self
 
 import keras
-import numpy as np
 
 from tfctr._utils import _checks
 from tfctr.features._spec import FeatureSpec
-from tfctr.layers import HCNet
 from tfctr.layers._spec_layer import checked_spec
-from tfctr.models import _defaults
 
-Task = Literal["binary", "regression"]
-Structure = Literal["parallel", "stacked"]
+_SPARSE_ROWS_PER_VALUE = 15
+_AS_FOR_NEW_MODELS: Any = object()
 
 
-class Options(types.SimpleNamespace):
-    """A model's arguments as attributes, where `None` has given way to the rule in `_defaults`.
+@dataclasses.dataclass
+class Option:
+    """Declares one keyword of a model, as an attribute of its `Options`.
 
-    The config holds the values that the rules gave, so a saved model does not depend on them.
+    Args:
+        doc: What it does, for the model's docstring.
+        default: Its value if it is not given.
+        check: Takes its name and a value, and returns the value or raises a `ValueError`.
+        rule: Takes the options, and returns the value that replaces `default`. It may read the
+            spec and any other option.
+        if_not_saved: Its value in models that were saved before it existed.
     """
 
-    def __init__(self, model: str, arguments: Mapping[str, Any]) -> None:
-        spec = checked_spec(arguments["spec"])
-        if unknown := arguments["kwargs"].keys() - {"name", "trainable"}:
-            known = ", ".join(name for name in arguments if name in _CHECKS)
-            raise TypeError(f"{model} takes the keywords {known}. Received: {min(unknown)}")
-        super().__init__(spec=spec)
-        for name, check in _CHECKS.items():
-            if name in arguments:
-                value = arguments[name]
-                if value is None and name in _defaults.RULES:
-                    value = _defaults.RULES[name](model, self)
-                setattr(self, name, check(name, value))
-                if name == "task":
-                    _check_label(spec, self.task)
-        if (hcnet := getattr(self, "hcnet", None)) is not None:
-            self.hcnet = _own_copy(hcnet, spec)
+    doc: str
+    default: Any = None
+    check: Callable[[str, Any], Any] = lambda name, value: value
+    rule: Callable[[Any], Any] | None = None
+    if_not_saved: Any = _AS_FOR_NEW_MODELS
 
-    def get_config(self) -> dict[str, Any]:
-        config = {**vars(self), "spec": self.spec.to_json()}
-        return {name: keras.saving.serialize_keras_object(value) for name, value in config.items()}
+    def with_rule(self, rule: Callable[[Any], Any]) -> Self:
+        """The same keyword with another rule, for a subclass."""
+        return dataclasses.replace(self, rule=rule)
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
 
-def arguments_from_config(config: dict[str, Any]) -> dict[str, Any]:
-    arguments = {name: keras.saving.deserialize_keras_object(v) for name, v in config.items()}
-    return {**arguments, "spec": FeatureSpec.from_json(config["spec"])}
+    def __get__(self, options: Any, owner: type) -> Any:
+        """Fills the default in on first use, so that rules need no order."""
+        if options is None:
+            return self
+        value = self.rule(options) if self.rule else self.default
+        return vars(options).setdefault(self._name, self.check(self._name, value))
 
 
-def _check_label(spec: FeatureSpec, task: Task) -> None:
-    if spec.label is None or (label := spec.label_statistics) is None:
-        return
-    if task == "binary":
-        label.require_binary(spec.label)
-    elif label.signed:
-        raise _checks.invalid("task", "'binary' for a label of -1 and 1, read as 0 and 1", task)
-
-
-def _own_copy(hcnet: HCNet, spec: FeatureSpec) -> HCNet:
-    """A new layer with the same settings, and with positions for the names of its key fields."""
-    config = hcnet.get_config()
-    del config["dtype"]
-    positions = {name: i for i, name in enumerate(spec.field_names)}
-    if fields := config["key_fields"]:
-        if any(isinstance(field, str) and field not in positions for field in fields):
-            raise _checks.invalid("key_fields", f"among the fields {spec.field_names}", fields)
-        config["key_fields"] = [positions.get(field, field) for field in fields]
-    return type(hcnet).from_config({**config, "name": "hcnet"})
-
-
-def _units(name: str, value: Any) -> tuple[int, ...]:
-    if isinstance(value, str) or not np.iterable(value):
-        raise _checks.invalid(name, "a list of layer widths, such as (256, 256)", value)
-    return tuple(_checks.integer(name, units) for units in value)
+def one_of(*values: Any) -> Callable[[str, Any], Any]:
+    return lambda name, value: _checks.choice(name, value, values)
 
 
 def _rate(name: str, value: Any) -> Any:
@@ -83,40 +59,79 @@ def _rate(name: str, value: Any) -> Any:
     return _checks.positive(name, value)
 
 
-def _hcnet(name: str, value: Any) -> HCNet | None:
-    if value is not None and not isinstance(value, HCNet):
-        raise _checks.invalid(name, "a tfctr.layers.HCNet", value)
-    return value
+class Options:
+    """The keywords that every model has. A subclass adds its own, each an `Option`.
 
+    A saved model holds the values that the rules gave, and so does not depend on the rules.
 
-def _one_of(*options: Any) -> Callable[[str, Any], Any]:
-    return lambda name, value: _checks.choice(name, value, options)
+    Attributes:
+        spec: The model's spec.
+    """
 
+    learning_rate = Option(
+        "A number or a schedule, for the default optimizer.", None, _rate, lambda o: 1e-3
+    )
+    task = Option('`"binary"` or `"regression"`.', "binary", one_of("binary", "regression"))
+    policy = Option(
+        "The dtype policy, to give to each layer as `dtype`; by default the global one.",
+        check=lambda name, value: keras.dtype_policies.get(value).name,
+    )
 
-def _checked_by_layer(name: str, value: Any) -> Any:
-    return value
+    def __init__(self, spec: FeatureSpec, **given: Any) -> None:
+        self.spec = checked_spec(spec)
+        declared = self.declared()
+        for name, value in given.items():
+            option = declared[name]
+            is_default = type(value) is type(option.default) and value == option.default
+            if not is_default:
+                setattr(self, name, option.check(name, value))
+        if spec.label and (label := spec.label_statistics):
+            if self.task == "binary":
+                label.require_binary(spec.label)
+            elif label.signed:
+                expected = "'binary' for a label of -1 and 1, read as 0 and 1"
+                raise _checks.invalid("task", expected, self.task)
+        vars(self).update(self.keywords())
 
+    @classmethod
+    def declared(cls) -> dict[str, Option]:
+        """The keywords by name, those of the subclass first."""
+        members = dict(inspect.getmembers(cls, lambda member: isinstance(member, Option)))
+        return {name: members[name] for c in cls.__mro__ for name in vars(c) if name in members}
 
-# A rule for a default may read the options before its own.
-_CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "task": _one_of("binary", "regression"),
-    "embedding_dim": _checks.integer,
-    "hidden_units": _units,
-    "activation": _checked_by_layer,
-    "batch_norm": _one_of(False, True),
-    "dropout": lambda name, value: _checks.number(name, value, below=1),
-    "embed_dense": _one_of(False, True),
-    "num_cross_layers": _checks.integer,
-    "structure": _one_of("parallel", "stacked"),
-    "projection_dim": _checks.optional_integer,
-    "num_experts": _checks.integer,
-    "expert_activation": _checked_by_layer,
-    "gate": _checked_by_layer,
-    "num_pair_weights": _checks.integer,
-    "linear_l2": _checks.number,
-    "pair_l2": _checks.number,
-    "embedding_l2": _checks.number,
-    "dense_l2": _checks.number,
-    "learning_rate": _rate,
-    "hcnet": _hcnet,
-}
+    def keywords(self) -> dict[str, Any]:
+        """The values by name, which build the same model again."""
+        return {name: getattr(self, name) for name in self.declared()}
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether most values occur only a few times.
+
+        Little but first-order effects can be learnt from such a log, and a network must be held
+        close to them. Elsewhere crosses pay.
+        """
+        fields = self.spec.fields
+        values = sum(min(field.num_values, field.statistics.distinct + 1) for field in fields)
+        return self.spec.num_rows < _SPARSE_ROWS_PER_VALUE * values
+
+    def penalty(self, *, sparse: float, otherwise: float) -> float:
+        """An `l2` for a prior of some strength, which the rows outweigh as they grow in number."""
+        label = self.spec.label_statistics
+        unit = label.spread**2 if label and self.task == "regression" else 1.0
+        return unit * (sparse if self.is_sparse else otherwise) / self.spec.num_rows
+
+    def get_config(self) -> dict[str, Any]:
+        config = {**self.keywords(), "spec": self.spec.to_json()}
+        return {name: keras.saving.serialize_keras_object(value) for name, value in config.items()}
+
+    @classmethod
+    def arguments(cls, config: dict[str, Any]) -> dict[str, Any]:
+        """The arguments of the model that saved a config."""
+        saved = {name: keras.saving.deserialize_keras_object(v) for name, v in config.items()}
+        for name, option in cls.declared().items():
+            if option.if_not_saved is not _AS_FOR_NEW_MODELS:
+                saved.setdefault(name, option.if_not_saved)
+        return {**saved, "spec": FeatureSpec.from_json(config["spec"])}
+
+    def __repr__(self) -> str:
+        return f"Options({', '.join(f'{k}={v!r}' for k, v in self.keywords().items())})"

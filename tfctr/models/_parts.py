@@ -1,0 +1,93 @@
+"""The parts that models are put together from."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import keras
+from keras import KerasTensor
+
+from tfctr import layers
+from tfctr.layers._field_embedding import pool_slots
+from tfctr.layers._mlp import mlp_layers
+
+Term = list[KerasTensor]  # A `[batch, 1]` tensor for each label.
+
+
+class Parts:
+    """Builds pieces of a model's graph, as its options say.
+
+    Attributes:
+        options: The model's keywords, and its `spec`.
+        inputs: The model's `spec.inputs()`.
+    """
+
+    def __init__(self, options: Any) -> None:
+        self.options = options
+        self.inputs = options.spec.inputs()
+
+    @functools.cached_property
+    def slots(self) -> KerasTensor:
+        """The embeddings, with the items of lists apart: `[batch, slots, d]`."""
+        return self.embedding(self.inputs)
+
+    @functools.cached_property
+    def embedding(self) -> layers.FieldEmbedding:
+        """The layer behind `slots`. `embedding.field(slots, name)` picks a field."""
+        o = self.options
+        return layers.FieldEmbedding(
+            o.spec, o.embedding_dim, pool=False, l2=o.embedding_l2, dtype=o.policy, name="embedding"
+        )
+
+    @functools.cached_property
+    def fields(self) -> KerasTensor:
+        """An embedding for each field: `[batch, f, d]`."""
+        return pool_slots(self.options.spec, self.slots)
+
+    @functools.cached_property
+    def memory(self) -> list[KerasTensor]:
+        """HCNet's vectors as `[batch, f · d]`, in a list that is empty if there is no `hcnet`."""
+        hcnet = self.options.hcnet
+        return [] if hcnet is None else [self._flat(hcnet(self.inputs["keys"], self.fields))]
+
+    @functools.cached_property
+    def x0(self) -> KerasTensor:
+        """The embeddings, any dense features that enter as they are, and `memory`, joined."""
+        spec = self.options.spec
+        sparse = [i for i, field in enumerate(spec.fields) if not field.is_dense]
+        if self.options.embed_dense or len(sparse) == len(spec.fields):
+            return self.join([self._flat(self.fields), *self.memory])
+        embedded = [self._flat(keras.ops.take(self.fields, sparse, axis=1))] if sparse else []
+        dense = layers.DenseFeatures(spec, dtype=self.options.policy, name="dense_features")
+        return self.join([*embedded, dense(self.inputs), *self.memory])
+
+    def mlp(self, x: KerasTensor, prefix: str = "") -> KerasTensor:
+        """Puts the layers of an `MLP` on `x`. A second one needs a prefix for their names."""
+        o = self.options
+        stack = mlp_layers(o.hidden_units, o.activation, o.batch_norm, o.dropout, o.policy, prefix)
+        return functools.reduce(lambda x, layer: layer(x), stack, x)
+
+    def join(self, tensors: list[KerasTensor]) -> KerasTensor:
+        """Joins tensors along their last axis."""
+        concatenate = keras.layers.Concatenate(dtype=self.options.policy)
+        return concatenate(tensors) if len(tensors) > 1 else tensors[0]
+
+    def term(self, name: str, make: Callable[..., keras.layers.Layer], x: Any) -> Term:
+        """Gives each label a layer of its own, `make(name=, dtype=)`, from `x` to `[batch, 1]`."""
+        return [make(name=name, dtype=self.options.policy)(x)]
+
+    def logit(self, x: KerasTensor, name: str = "logit") -> Term:
+        """The term `x · w`."""
+        return self.term(name, functools.partial(keras.layers.Dense, 1, use_bias=False), x)
+
+    def linear(self) -> Term:
+        """The term `Σ_i w_i x_i`."""
+        make = functools.partial(layers.LinearTerm, self.options.spec, l2=self.options.linear_l2)
+        return self.term("linear", make, self.inputs)
+
+    def fm(self) -> Term:
+        """The term `Σ_{i<j} ⟨v_i, v_j⟩ x_i x_j`."""
+        return self.term("fm", layers.FMInteraction, self.slots)
+
+    def _flat(self, x: KerasTensor) -> KerasTensor:
+        return keras.layers.Flatten(dtype=self.options.policy)(x)

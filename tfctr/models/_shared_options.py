@@ -1,0 +1,114 @@
+"""The keywords that several models share, with the rules for their defaults.
+
+The constants were chosen on the validation rows of the sets in `docs/benchmarks.md`.
+"""
+
+import math
+from typing import Any
+
+from tfctr._utils import _checks
+from tfctr.features._spec import FeatureSpec
+from tfctr.layers import HCNet
+from tfctr.layers._mlp import checked_units
+from tfctr.models._options import Option, Options, one_of
+
+_SMALL_LOG = 20_000
+
+
+def num_pairs(spec: FeatureSpec) -> int:
+    return math.comb(len(spec.fields), 2)
+
+
+def pair_table_size(spec: FeatureSpec, limit: int) -> int:
+    """A power of two with room for every pair in the log, up to a limit."""
+    return min(1 << (spec.num_rows * num_pairs(spec)).bit_length(), limit)
+
+
+def short_path_l2(options: Options) -> float:
+    """`dense_l2` for a model with a short path from the embeddings to the logit.
+
+    Penalties on all factors of a product make zero a minimum, where a weak signal gets stuck. So
+    other models have none, and this one shrinks with the evidence.
+    """
+    spec, label = options.spec, options.spec.label_statistics
+    variance = label.spread**2 if label and options.task == "binary" else 0.25
+    evidence = spec.num_rows * variance * len(spec.fields)
+    return options.penalty(sparse=min(10, evidence / 7000), otherwise=0)
+
+
+class LinearOptions(Options):
+    """The keyword of `Parts.linear`."""
+
+    linear_l2 = Option(
+        "The penalty on the first-order weights.",
+        check=_checks.number,
+        rule=lambda o: o.penalty(sparse=4, otherwise=1),
+    )
+
+
+def _hcnet(name: str, value: Any) -> HCNet | None:
+    if value is not None and not isinstance(value, HCNet):
+        raise _checks.invalid(name, "a tfctr.layers.HCNet", value)
+    return value
+
+
+class EmbeddingOptions(Options):
+    """The keywords of `Parts.slots`, `Parts.fields` and `Parts.memory`."""
+
+    embedding_dim = Option("The width of the embeddings.", None, _checks.integer, lambda o: 16)
+    hcnet = Option("A memory of pairs. The model builds its own copy of the layer.", None, _hcnet)
+    embedding_l2 = Option(
+        "The penalty on the whole embedding table.",
+        check=_checks.number,
+        rule=lambda o: o.penalty(sparse=100, otherwise=4),
+    )
+    dense_l2 = Option("The penalty on every other matrix.", None, _checks.number, lambda o: 0)
+
+    def __init__(self, spec: FeatureSpec, **given: Any) -> None:
+        super().__init__(spec, **given)
+        if self.hcnet is not None:
+            vars(self)["hcnet"] = self._own_copy(self.hcnet)
+
+    def _own_copy(self, hcnet: HCNet) -> HCNet:
+        """A new layer with the same settings, and positions for the names of its key fields."""
+        config, names = hcnet.get_config(), self.spec.field_names
+        if fields := config["key_fields"]:
+            if any(isinstance(field, str) and field not in names for field in fields):
+                raise _checks.invalid("key_fields", f"among the fields {names}", fields)
+            config["key_fields"] = [names.index(f) if f in names else f for f in fields]
+        return type(hcnet).from_config({**config, "name": "hcnet", "dtype": self.policy})
+
+
+def _deep_learning_rate(options: "DeepOptions") -> float:
+    # A small log comes in small batches, whose normalised steps are noisy enough to stop early.
+    noisy = options.batch_norm and options.spec.num_rows < _SMALL_LOG
+    return 4e-4 if noisy or options.is_sparse else 1e-3
+
+
+class DeepOptions(EmbeddingOptions):
+    """The keywords of `Parts.x0` and `Parts.mlp`, and those of the embeddings."""
+
+    hidden_units = Option(
+        "The widths of the MLP's layers.", None, checked_units, lambda o: (256, 256)
+    )
+    activation = Option("Their activation.", "relu")
+    batch_norm = Option(
+        "Whether each is normalised before its activation.",
+        check=one_of(False, True),
+        # It lets a network find crosses under a strong penalty on its embeddings.
+        rule=lambda o: not o.is_sparse,
+    )
+    dropout = Option(
+        "The rate of dropout after each.",
+        check=lambda name, value: _checks.number(name, value, below=1),
+        rule=lambda o: 0.2 if o.batch_norm else 0.0,
+    )
+    embed_dense = Option(
+        "If False, continuous numbers and vectors enter `x_0` as they are.",
+        True,
+        one_of(False, True),
+    )
+    embedding_l2 = EmbeddingOptions.embedding_l2.with_rule(
+        lambda o: o.penalty(sparse=200, otherwise=200 if o.batch_norm else 100)
+    )
+    learning_rate = Options.learning_rate.with_rule(_deep_learning_rate)
