@@ -8,7 +8,12 @@ import pyarrow as pa
 
 import tfctr
 
-SAMPLES = {"criteo": "label", "avazu": "click", "coupon": "Y"}
+SMALL = ("coupon", "adult", "hotel", "diabetes", "criteo", "avazu")
+LARGE = ("kuairand", "frappe", "ml1m", "flights")
+
+_LABELS = {"avazu": "click", "coupon": "Y", "kuairand": "is_click"}
+# Other outcomes of an impression, and a sequence, which trees cannot take.
+_NO_FEATURES = {"kuairand": ["long_view", "is_like", "history"]}
 
 
 class Split(NamedTuple):
@@ -25,19 +30,20 @@ def load(name: str, folders: list[pathlib.Path], seed: int) -> Split:
     """A large set in its fixed split, or a small sample in the random split that `seed` picks."""
     if name == "planted":
         return planted(seed)[0]
-    if name not in SAMPLES:
+    label = _LABELS.get(name, "label")
+    if name not in SMALL:
+        files = [_find(folders, f"{name}/{part}.csv") for part in ("train", "valid", "test")]
         train, valid, test = (
-            _read(tfctr.io.CSV(_find(folders, f"{name}/{part}.csv")))
-            for part in ("train", "valid", "test")
+            _read(tfctr.io.CSV(file)).drop_columns(_NO_FEATURES.get(name, [])) for file in files
         )
-        return Split(train, valid, test, "label")
+        return Split(train, valid, test, label)
     if name == "criteo":
         rows = _read(tfctr.datasets.criteo(_find(folders, "criteo.tsv.gz")).source)
     else:
         rows = _read(tfctr.io.CSV(_find(folders, f"{name}.csv.gz")))
     u = np.random.default_rng(seed).random(len(rows))
     valid = rows.filter((u >= 0.8) & (u < 0.9))
-    return Split(rows.filter(u < 0.8), valid, rows.filter(u >= 0.9), SAMPLES[name])
+    return Split(rows.filter(u < 0.8), valid, rows.filter(u >= 0.9), label)
 
 
 def planted(seed: int) -> tuple[Split, np.ndarray]:
