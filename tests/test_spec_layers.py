@@ -50,6 +50,14 @@ def test_pair_term_has_a_free_weight_for_each_pair(spec, batch):
     assert len(np.unique(built(PairTerm(two))[0](encode(two, grid)))) == 36
 
 
+def test_pair_term_may_keep_only_the_pairs_of_some_slots(spec, batch):
+    layer = PairTerm(spec, 1000, key_slots=[1], initializer="ones")
+    x = batch["values"]
+    expected = x[:, 1] * (x.sum(1) - x[:, 1])
+    for each in layer, PairTerm.from_config(layer.get_config()):
+        np.testing.assert_allclose(each(batch)[:, 0], expected, atol=1e-4)
+
+
 def test_dense_features(spec, batch):
     price = spec.fields[1].statistics
     scaled = np.nan_to_num(np.arcsinh((LOG["price"] - price.center) / price.spread))

@@ -1,5 +1,6 @@
 """The second-order term of Poly2."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -20,6 +21,7 @@ class PairTerm(SpecLayer, Table):
     Args:
         spec: An adapted spec.
         num_weights: How many weights the pairs are hashed to.
+        key_slots: Keeps only the pairs that contain one of these columns of the batch's `ids`.
         initializer: For `w`.
         l2: Adds `l2 · Σ w²` to the training loss.
     """
@@ -29,14 +31,20 @@ class PairTerm(SpecLayer, Table):
         spec: FeatureSpec,
         num_weights: int = 1_000_000,
         *,
+        key_slots: Sequence[int] | None = None,
         initializer: Any = "zeros",
         l2: float = 0.0,
         **kwargs: Any,
     ) -> None:
         num_weights = _checks.integer("num_weights", num_weights)
+        kwargs.setdefault("dtype", "float32")  # Half precision would round the inputs.
         super().__init__(spec, num_weights, 1, initializer=initializer, l2=l2, **kwargs)
         self.num_weights = num_weights
-        self.pairs = Pairs(spec.fields[-1].slots.stop, key_fields=None)
+        slots = spec.fields[-1].slots.stop
+        if key_slots is not None and not (len(key_slots) and set(key_slots) <= set(range(slots))):
+            raise _checks.invalid("key_slots", f"some positions below {slots}, or None", key_slots)
+        self.key_slots = None if key_slots is None else tuple(map(int, key_slots))
+        self.pairs = Pairs(slots, self.key_slots)
 
     def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
         return tf.reduce_sum(self.terms(inputs, training), axis=1, keepdims=True)
@@ -52,4 +60,5 @@ class PairTerm(SpecLayer, Table):
         return input_shape["ids"][0], 1
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "num_weights": self.num_weights}
+        options = {"num_weights": self.num_weights, "key_slots": self.key_slots}
+        return {**super().get_config(), **options}

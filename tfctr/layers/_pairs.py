@@ -35,27 +35,24 @@ class Pairs:
     def __init__(self, num_fields: int, key_fields: Sequence[int] | None) -> None:
         is_key = np.full(num_fields, key_fields is None)
         is_key[list(key_fields or ())] = True
-        keys, others = int(is_key.sum()), int((~is_key).sum())
-        if (count := keys * (2 * num_fields - keys - 1) // 2) > MAX_PAIRS:
+        keys, others = np.flatnonzero(is_key), np.flatnonzero(~is_key)
+        if (count := len(keys) * (2 * num_fields - len(keys) - 1) // 2) > MAX_PAIRS:
             raise ValueError(
                 f"A row has {count:,} pairs, and the limit is {MAX_PAIRS:,}. Use fewer fields, or "
                 "give HCNet a few `key_fields`."
             )
 
-        kept = (is_key[:, None] | is_key) & ~np.eye(num_fields, dtype=bool)
-        owners = np.argsort(~is_key, kind="stable")
-        rows, self.partner = np.nonzero(kept[owners])
-        self.owner = owners[rows]
-        self.left, self.right = np.nonzero(np.triu(kept))
-        self.blocks = [(keys, num_fields - 1)] + [(others, keys)] * bool(others)
-        self.field_order = np.argsort(owners)
+        rest = np.arange(num_fields - 1)
+        self.owner = np.append(keys.repeat(len(rest)), others.repeat(len(keys)))
+        self.partner = np.append(rest + (rest >= keys[:, None]), np.tile(keys, len(others)))
+        self.blocks = [(len(keys), len(rest))] + [(len(others), len(keys))] * bool(len(others))
+        self.field_order = np.argsort(np.append(keys, others))
 
-        position = np.zeros(kept.shape, np.int32)
-        position[self.owner, self.partner] = np.arange(len(self.owner))
-        self.from_left = position[self.left, self.right]
-        self.from_right = position[self.right, self.left]
-        self.unordered = np.empty(len(self.owner), np.int32)
-        self.unordered[self.from_left] = self.unordered[self.from_right] = np.arange(len(self))
+        smaller, larger = np.sort([self.owner, self.partner], axis=0)
+        order = np.lexsort([self.owner, larger, smaller]).astype(np.int32)
+        self.from_left, self.from_right = order[::2], order[1::2]
+        self.left, self.right = self.owner[self.from_left], self.owner[self.from_right]
+        self.unordered = np.argsort(order).astype(np.int32) // 2
 
     def __len__(self) -> int:
         return len(self.left)
