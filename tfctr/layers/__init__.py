@@ -11,6 +11,7 @@ from tfctr.layers._hcnet import HCNet
 from tfctr.layers._linear_term import LinearTerm
 from tfctr.layers._mlp import MLP
 from tfctr.layers._pair_term import PairTerm
+from tfctr.layers._sharing import Sharing, SharingLayer
 
 __all__ = [
     "MLP",
@@ -23,4 +24,6 @@ __all__ = [
     "HashCodebook",
     "LinearTerm",
     "PairTerm",
+    "Sharing",
+    "SharingLayer",
 ]

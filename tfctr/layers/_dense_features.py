@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers._cross_base import Shape
+from tfctr.layers._sharing import Sharing
 from tfctr.layers._spec_layer import Batch, SpecLayer
 
 
@@ -32,6 +33,9 @@ class DenseFeatures(SpecLayer):
         x = tf.gather(inputs["values"], slots, axis=1)
         present = tf.gather(inputs["ids"], slots, axis=1) == tf.constant(self._rows, tf.int32)
         return tf.where(present, x, tf.zeros_like(x))
+
+    def call_sharing(self, sharing: Sharing, inputs: Batch) -> tf.Tensor:
+        return sharing.mark(self.call(inputs), sharing.shared(inputs["values"])[list(self._slots)])
 
     def compute_output_shape(self, input_shape: dict[str, Shape]) -> Shape:
         return input_shape["ids"][0], len(self._slots)

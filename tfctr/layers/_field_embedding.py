@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfctr._utils import _checks
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers._cross_base import Shape
+from tfctr.layers._sharing import Sharing
 from tfctr.layers._spec_layer import Batch, SpecLayer, checked_spec
 from tfctr.layers._table import Table
 
@@ -55,6 +56,10 @@ class FieldEmbedding(SpecLayer, Table):
     def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
         slots = self.lookup(self._ids(inputs, training), training) * inputs["values"][..., None]
         return pool_slots(self.spec, slots) if self.pool else slots
+
+    def call_sharing(self, sharing: Sharing, inputs: Batch) -> tf.Tensor:
+        shared = sharing.shared(inputs["keys" if self.pool else "ids"])
+        return sharing.mark(self.call(inputs), shared[:, None])
 
     def field(self, embeddings: Any, name: str) -> Any:
         """Picks one field's embedding, `[batch, dim]`, out of what this layer returned."""

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfctr._utils import _checks
 from tfctr.layers._cross_base import Shape
+from tfctr.layers._sharing import Sharing
 
 
 @keras.saving.register_keras_serializable("tfctr")
@@ -52,6 +53,11 @@ class MLP(keras.layers.Layer):
     def call(self, x: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         for layer in self.layers:
             x = layer(x, training=training)
+        return x
+
+    def call_sharing(self, sharing: Sharing, x: tf.Tensor) -> tf.Tensor:
+        for layer in self.layers:
+            x = sharing.call(layer, x)
         return x
 
     def get_config(self) -> dict[str, Any]:
