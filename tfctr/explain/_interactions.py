@@ -118,13 +118,13 @@ def _of_cross(probe: Probe, step: _graph.Step, inputs: Inputs) -> np.ndarray:
             if layer.projection_dim is None
             else layer.u.numpy() @ layer.v.numpy()
         )
-    scaled = _owners(probe, step) * variances
+    scaled = probe.owners(step) * variances
     blocks = scaled @ np.square(w) @ scaled.T
     return blocks + blocks.T
 
 
 def _of_fm(probe: Probe, step: _graph.Step, inputs: Inputs) -> np.ndarray:
-    owners = _owners(probe, step)[:, :, 0]
+    owners = probe.owners(step)[:, :, 0]
     v = np.concatenate([owners @ _floats(tensors[0]) for tensors in inputs])
     v -= v.mean(axis=0)
     return _variance(
@@ -146,15 +146,6 @@ _METHODS: dict[str, tuple[Any, Callable[[Probe, _graph.Step, Inputs], np.ndarray
     "fm": (layers.FMInteraction, _of_fm),
     "poly2": (layers.PairTerm, _of_poly2),
 }
-
-
-def _owners(probe: Probe, step: _graph.Step) -> np.ndarray:
-    """Marks, as `[fields, ...]`, the entries of a step's first input that one field alone makes."""
-    dependence = probe.graph.dependence(step.tensors[0])
-    owners = dependence & (dependence.sum(axis=0) == 1)
-    if not owners.any():
-        raise ValueError(f"{step.operation.name} does not take the embeddings as they are.")
-    return owners.astype(np.float32)
 
 
 def _by_field(

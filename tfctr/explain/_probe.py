@@ -1,10 +1,12 @@
 """Looks into a functional model while it scores a sample of rows."""
 
 import math
+import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks
@@ -27,7 +29,7 @@ class Probe:
         if not _graph.is_functional(model):
             raise _checks.invalid("model", "a ready model or a functional one", model)
         self.spec = find_spec(model)
-        self.graph = _graph.Graph(model, self.spec)
+        self.graph = _graph.Graph(model)
 
     def steps(self, kind: Any) -> list[_graph.Step]:
         return [step for step in self.graph.steps if isinstance(step.operation, kind)]
@@ -42,6 +44,26 @@ class Probe:
 
         @tf.function(input_signature=[self.spec.tensors], autograph=False)
         def read(batch: dict[str, tf.Tensor]) -> list[tf.Tensor]:
-            return self.graph.run(batch, _graph.call_as_usual)(step.tensors)
+            return self._given(step, batch)
 
         return map(read, batches)
+
+    def owners(self, step: _graph.Step) -> np.ndarray:
+        """Marks, as `[fields, ...]`, the entries of a step's first input that one field makes."""
+        fields = self.spec.fields
+        ids = np.concatenate([np.resize(f.rows[-len(f.slots) :], len(f.slots)) for f in fields])
+        batch = {
+            name: np.ones([len(fields), tensor.shape[1]], tensor.dtype.as_numpy_dtype)
+            for name, tensor in self.spec.tensors.items()
+        }
+        batch["ids"][:] = ids
+        for row, field in zip(batch["values"], fields, strict=True):
+            row[field.slots] = np.nan
+        reached = tf.math.is_nan(self._given(step, batch)[0]).numpy()
+        if not (owners := reached & (reached.sum(axis=0) == 1)).any():
+            raise ValueError(f"{step.operation.name} does not take the embeddings as they are.")
+        return owners.astype(np.float32)
+
+    def _given(self, step: _graph.Step, batch: Any) -> list[tf.Tensor]:
+        read = self.graph.run(batch, operator.call)
+        return list(filter(tf.is_tensor, keras.tree.flatten(read((step.args, step.kwargs)))))

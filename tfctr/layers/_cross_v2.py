@@ -1,5 +1,7 @@
 """The cross layer of DCN-V2."""
 
+import operator
+from collections.abc import Callable
 from typing import Any, Literal
 
 import keras
@@ -7,6 +9,7 @@ import tensorflow as tf
 
 from tfctr._utils import _checks
 from tfctr.layers._cross_base import CrossBase, Shape
+from tfctr.layers._sharing import Sharing
 
 Gate = Literal["softmax", "sigmoid", "constant"]
 
@@ -80,13 +83,20 @@ class CrossLayerV2(CrossBase):
             self.c = self._add_kernel("c", experts, rank, rank)
 
     def call(self, x0: tf.Tensor, x: tf.Tensor | None = None) -> tf.Tensor:
-        x = x0 if x is None else x
+        return self._cross(x0, x0 if x is None else x, operator.matmul)
+
+    def call_sharing(
+        self, sharing: Sharing, x0: tf.Tensor, x: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        return self._cross(x0, x0 if x is None else x, sharing.matmul)
+
+    def _cross(self, x0: tf.Tensor, x: tf.Tensor, matmul: Callable[..., tf.Tensor]) -> tf.Tensor:
         if self.projection_dim is None:
-            return x0 * (x @ self.kernel + self.bias) + x
-        h = self._experts(x @ self.u)
+            return x0 * (matmul(x, self.kernel) + self.bias) + x
+        h = self._experts(matmul(x, self.u))
         if self.num_experts == 1 or self.gate == "constant":
             return x0 * (h @ self.v + self.bias * self.num_experts) + x
-        gates = keras.activations.get(self.gate)(x @ self.gate_kernel)
+        gates = keras.activations.get(self.gate)(matmul(x, self.gate_kernel))
         h = h * tf.repeat(gates, self.projection_dim, axis=-1)
         return x0 * (h @ self.v + tf.reduce_sum(gates, -1, True) * self.bias) + x
 

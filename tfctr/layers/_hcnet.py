@@ -12,7 +12,8 @@ from tfctr.features._kinds import MAX_ROWS
 from tfctr.layers._cross_base import Shape
 from tfctr.layers._hash_codebook import HashCodebook, as_keys
 from tfctr.layers._pairs import ALL, Pairs, Subset
-from tfctr.layers._shrinking import Shrinking
+from tfctr.layers._sharing import Sharing
+from tfctr.layers._shrinking import Shrinking, shared_sums, sparse_sums
 
 _MAX_DEFAULT_UNITS = 400
 
@@ -127,8 +128,27 @@ class HCNet(keras.layers.Layer):
         self, keys: tf.Tensor, embeddings: tf.Tensor, training: bool | None = None
     ) -> tf.Tensor:
         e = self.memories(keys, embeddings, training=training)
-        s = self._shrink(e, self._weights(embeddings), training)
-        return tf.reshape(tf.reshape(s, [-1, e.shape[2]]) @ self.w1, [-1, *embeddings.shape[1:]])
+        return self._restored(self._shrink(e, self._weights(embeddings), training))
+
+    def call_sharing(self, sharing: Sharing, keys: tf.Tensor, embeddings: tf.Tensor) -> tf.Tensor:
+        """Looks the pairs within a context up once, and sums them once."""
+        pairs, v = self.pairs, embeddings
+        same = sharing.shared(keys) & sharing.shared(v).all(axis=1)
+        once = same[pairs.left] & same[pairs.right] & ~same.all()
+        e = self.memories(keys, v, np.flatnonzero(~once))
+        if not once.any():
+            return self._restored(sparse_sums(pairs, ~once, e, self._weights(v)))
+
+        # With a last hidden unit of 1, `b` is one more row of `W5`.
+        flat = sharing.mark(tf.reshape(v, [-1, self.w4.shape[0]]), sharing.shared(v).ravel())
+        h = self.shrink_activation(sharing.matmul(flat, self.w4))
+        h = tf.pad(h, [[0, 0], [0, 1]], constant_values=1)
+        with tf.init_scope():
+            w5 = np.vstack([self.w5, self.bias if self.use_bias else 0 * self.w5[0]])
+        own = sparse_sums(pairs, ~once, e, h @ w5[:, ~once[pairs.unordered]])
+        e = self.memories(sharing.first(keys), sharing.first(v), np.flatnonzero(once))
+        h = tf.reshape(h, [-1, sharing.n, h.shape[1]])
+        return self._restored(own) + shared_sums(pairs, once, self._restored(e), h, w5)
 
     def memories(
         self, keys: tf.Tensor, v: tf.Tensor, which: Subset = ALL, training: bool | None = None
@@ -150,9 +170,9 @@ class HCNet(keras.layers.Layer):
         positions[self.pairs.owner, self.pairs.partner] = 1 + np.arange(weights.shape[1])
         return tf.gather(tf.pad(weights, [[0, 0], [1, 0]]), positions, axis=1)
 
-    def shrinking_hidden(self, v: tf.Tensor) -> tf.Tensor:
-        w4 = tf.cast(self.w4, v.dtype)
-        return self.shrink_activation(tf.reshape(v, [-1, w4.shape[0]]) @ w4)
+    def _restored(self, e: tf.Tensor) -> tf.Tensor:
+        flat = tf.reshape(e, [-1, e.shape[2]]) @ self.w1
+        return tf.reshape(flat, [-1, e.shape[1], flat.shape[1]])
 
     def _mask(self, v: tf.Tensor, which: Subset) -> tf.Tensor:
         # [v_i, v_j] W2 is a sum of two projections, which need computing once for each field.
@@ -163,7 +183,8 @@ class HCNet(keras.layers.Layer):
         return tf.reshape(mask, [-1, hidden.shape[1], mask.shape[1]])
 
     def _weights(self, v: tf.Tensor) -> tf.Tensor:
-        r = self.shrinking_hidden(v) @ tf.cast(self.w5, v.dtype)
+        w4, w5 = (tf.cast(w, v.dtype) for w in (self.w4, self.w5))
+        r = self.shrink_activation(tf.reshape(v, [-1, w4.shape[0]]) @ w4) @ w5
         return r + tf.cast(self.bias, v.dtype) if self.use_bias else r
 
     def compute_output_shape(self, keys_shape: Shape, embeddings_shape: Shape) -> Shape:

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks, _hashing
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers._cross_base import Shape
-from tfctr.layers._pairs import Pairs, take
+from tfctr.layers._pairs import ALL, Pairs, Subset, take
+from tfctr.layers._sharing import Sharing
 from tfctr.layers._spec_layer import Batch, SpecLayer
 from tfctr.layers._table import Table
 
@@ -49,12 +51,16 @@ class PairTerm(SpecLayer, Table):
     def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
         return tf.reduce_sum(self.terms(inputs, training), axis=1, keepdims=True)
 
-    def terms(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
+    def call_sharing(self, sharing: Sharing, inputs: Batch) -> tf.Tensor:
+        terms = self.terms(inputs, which=np.arange(len(self.pairs)))
+        return tf.reduce_sum(terms, axis=1, keepdims=True)
+
+    def terms(self, inputs: Batch, training: bool | None = None, which: Subset = ALL) -> tf.Tensor:
         """`w_ij x_i x_j` for each pair of slots, in row-major order."""
         x, pairs = tf.cast(inputs["values"], self.compute_dtype), self.pairs
-        keys = pairs.keys(tf.cast(self._ids(inputs, training), tf.int64))
+        keys = pairs.keys(tf.cast(self._ids(inputs, training), tf.int64), which)
         w = self.lookup(_hashing.multi_hash(keys, 1, self.num_weights)[..., 0], training)[..., 0]
-        return w * take(x, pairs.left) * take(x, pairs.right)
+        return w * take(x, pairs.left[which]) * take(x, pairs.right[which])
 
     def compute_output_shape(self, input_shape: dict[str, Shape]) -> Shape:
         return input_shape["ids"][0], 1

@@ -6,7 +6,6 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _hashing
-from tfctr.layers import _exporting
 
 MAX_PAIRS = 50_000  # All pairs of 316 fields. A batch of 1,024 rows then needs several gigabytes.
 
@@ -58,14 +57,15 @@ class Pairs:
         return len(self.left)
 
     def keys(self, keys: tf.Tensor, which: Subset = ALL) -> tf.Tensor:
-        """Maps int64 `[batch, f]` to a key for each pair that ignores its order: `[batch, P]`."""
+        """Maps int64 `[batch, f]` to a key for each pair that ignores its order: `[batch, P]`.
+
+        `ALL` is arranged for XLA, and a list of pairs for a graph that runs op by op.
+        """
         mixed = _hashing.mix(keys)
-        if _exporting.current().without_xla:  # Op by op, only whole rows are gathered quickly.
-            rows = tf.transpose(mixed)
-            return tf.transpose(
-                tf.gather(rows, self.left[which]) + tf.gather(rows, self.right[which])
-            )
-        return self.join(mixed, mixed, which)
+        if which is ALL:
+            return self.join(mixed, mixed)
+        rows = tf.transpose(mixed)  # Op by op, only whole rows are gathered quickly.
+        return tf.transpose(tf.gather(rows, self.left[which]) + tf.gather(rows, self.right[which]))
 
     def join(self, left: tf.Tensor, right: tf.Tensor, which: Subset = ALL) -> tf.Tensor:
         """Adds, for each pair, its smaller field's entry of `left` and its other's of `right`."""

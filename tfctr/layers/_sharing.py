@@ -1,7 +1,6 @@
 """The protocol by which a layer computes once what several rows have in common."""
 
 import abc
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -27,13 +26,13 @@ class Sharing(abc.ABC):
 
     def __init__(self, n: tf.Tensor) -> None:
         self.n = n
-        self._marks: dict[Any, np.ndarray] = {}
+        self._marks: dict[Any, Any] = {}
 
     def shared(self, x: tf.Tensor) -> np.ndarray:
         """Marks, in the shape of one row, the entries that are known to be equal in a context."""
         return np.broadcast_to(self._marks.get(x.ref(), False), [n or 1 for n in x.shape[1:]])
 
-    def mark(self, x: tf.Tensor, shared: np.ndarray) -> tf.Tensor:
+    def mark(self, x: tf.Tensor, shared: np.ndarray | np.bool_ | bool) -> tf.Tensor:
         """Tells later layers which entries of `x` are shared, and returns `x`."""
         self._marks[x.ref()] = shared
         return x
@@ -49,18 +48,12 @@ class Sharing(abc.ABC):
             return x @ kernel
         once = tf.where(shared, self.first(x), tf.zeros((), x.dtype)) @ kernel
         if shared.all():
-            return self.mark(tf.gather(once, tf.range(tf.shape(x)[0]) // self.n), np.array(True))
+            return self.mark(tf.gather(once, tf.range(tf.shape(x)[0]) // self.n), True)
         own = np.flatnonzero(~shared)
         runs = np.split(own, 1 + np.flatnonzero(np.diff(own) > 1))
         each = tf.concat([x[:, run[0] : run[-1] + 1] for run in runs], 1) @ tf.gather(kernel, own)
         width = kernel.shape[1]
         return tf.reshape(tf.reshape(each, [-1, self.n, width]) + once[:, None], [-1, width])
-
-    def precomputed(self, function: Callable[[], Any]) -> tf.Tensor:
-        """The value of a function of the weights, which is stored, not computed for each batch."""
-        with tf.init_scope():
-            variable = tf.Variable(function(), trainable=False)
-        return tf.convert_to_tensor(variable)
 
     @abc.abstractmethod
     def call(self, layer: Any, *args: Any, **kwargs: Any) -> Any:

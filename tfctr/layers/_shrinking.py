@@ -2,11 +2,12 @@
 
 The cost is memory traffic. Written as one product, a batch of 1,024 rows of 39 fields passes
 several times through tensors of 120 MB. Here the short sums are unrolled, which XLA fuses into one
-pass, and the gradients are written out, because the derived ones would not fuse. An export
-has no XLA to fuse them, and takes one sparse product instead.
+pass, and the gradients are written out, because the derived ones would not fuse. A graph that
+runs op by op has nothing to fuse them, and takes one sparse product instead.
 """
 
 import functools
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,7 +15,6 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _xla
-from tfctr.layers import _exporting
 from tfctr.layers._pairs import Pairs, take
 
 
@@ -30,11 +30,6 @@ class Shrinking:
     def __call__(self, vectors: tf.Tensor, weights: tf.Tensor, training: bool | None) -> tf.Tensor:
         if training:
             return tf.custom_gradient(self._with_gradients)(vectors, weights)
-        if _exporting.current().without_xla:
-            pairs = self._pairs
-            return sparse_sums(
-                vectors, weights, pairs.owner, pairs.unordered, len(pairs.field_order)
-            )
         return self._sums(vectors, weights)
 
     def _with_gradients(self, vectors: tf.Tensor, weights: tf.Tensor) -> tuple[Any, Any]:
@@ -43,12 +38,13 @@ class Shrinking:
 
 
 def sparse_sums(
-    vectors: tf.Tensor, weights: tf.Tensor, owners: np.ndarray, positions: np.ndarray, fields: int
+    pairs: Pairs, chosen: np.ndarray, vectors: tf.Tensor, weights: tf.Tensor
 ) -> tf.Tensor:
-    """Adds `weights[:, q] · vectors[:, positions[q]]` to field `owners[q]`, for every `q`."""
-    rows, (count, width) = tf.shape(weights)[0], vectors.shape[1:]
-    within = np.stack([owners, positions], axis=1).astype(np.int32).ravel()
-    strides = np.tile(np.array([fields, count], np.int32), len(owners))
+    """The sums over the unordered pairs that `chosen` marks, given only their inputs."""
+    rows, (count, width), fields = tf.shape(weights)[0], vectors.shape[1:], len(pairs.field_order)
+    cells = np.stack([pairs.owner, chosen.cumsum()[pairs.unordered] - 1], axis=1)
+    within = cells[chosen[pairs.unordered]].astype(np.int32).ravel()
+    strides = np.tile(np.array([fields, count], np.int32), 2 * count)
     sums = tf.raw_ops.SparseTensorDenseMatMul(
         a_indices=tf.reshape(tf.range(rows)[:, None] * strides + within, [-1, 2]),
         a_values=tf.reshape(weights, [-1]),
@@ -56,6 +52,25 @@ def sparse_sums(
         b=tf.reshape(vectors, [-1, width]),
     )
     return tf.reshape(sums, [-1, fields, width])
+
+
+def shared_sums(
+    pairs: Pairs, chosen: np.ndarray, vectors: tf.Tensor, h: tf.Tensor, w: np.ndarray
+) -> tf.Tensor:
+    """The same for weights `h W`, where the `n` rows of `h [contexts, n, u]` share their vectors.
+
+    `Σ_j (h · W_ij) v_ij = h · Σ_j W_ij v_ij`, and the last sum is computed once.
+    """
+    places = np.maximum(chosen.cumsum() - 1, 0)[pairs.unordered]
+    w, blocks, start = (w * chosen[pairs.unordered]).T, [], 0
+    for shape in pairs.blocks:
+        block = slice(start, start := start + math.prod(shape))
+        partners = tf.gather(vectors, places[block].reshape(shape), axis=1)
+        blocks.append(tf.matmul(partners, w[block].reshape(*shape, -1), transpose_a=True))
+    sums = tf.gather(tf.concat(blocks, 1), pairs.field_order, axis=1) if blocks[1:] else blocks[0]
+    fields, width, units = sums.shape[1:]
+    flat = tf.matmul(h, tf.reshape(sums, [-1, fields * width, units]), transpose_b=True)
+    return tf.reshape(flat, [-1, fields, width])
 
 
 def _sums(pairs: Pairs, vectors: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:

@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from tfctr._utils import _checks, _cluster, _xla
 from tfctr.features._kinds import MAX_ROWS
-from tfctr.layers import _exporting
 
 # Up to this many numbers, updating a whole table costs about as little as updating a batch's rows.
 SMALL_TABLE = 1 << 21
@@ -50,8 +49,7 @@ class Table(keras.layers.Layer):
 
     def lookup(self, ids: tf.Tensor, training: bool | None) -> tf.Tensor:
         """Returns the rows at `ids`, whose gradient is sparse, and adds the penalty."""
-        reader = _exporting.current().readers.get(id(self))
-        rows = reader(ids) if reader else tf.gather(self.table.value, ids)
+        rows = tf.gather(self.table.value, ids)
         if training and self.l2 and self.trainable:
             if self.is_small:
                 self.add_loss(self.l2 * tf.reduce_sum(tf.square(self.table.value)))

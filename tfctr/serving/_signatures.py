@@ -8,12 +8,10 @@ import tensorflow as tf
 
 from tfctr.features._kinds import Categorical, Feature
 from tfctr.features._spec import FeatureSpec
-from tfctr.layers import _exporting
-from tfctr.layers._spec_layer import all_layers
-from tfctr.layers._table import Table
 from tfctr.models._meaning import meaning_of
 from tfctr.serving import _examples, _names, _rank, _shapes
-from tfctr.serving._tables import Reader, TableType
+from tfctr.serving._runner import Runner
+from tfctr.serving._tables import Tables, TableType
 
 Tensors = Mapping[str, tf.Tensor]
 
@@ -41,8 +39,7 @@ class Signatures:
     def __init__(self, model: keras.Model, spec: FeatureSpec, settings: Settings) -> None:
         self._model, self._spec, self._settings = model, spec, settings
         self._meaning = meaning_of(model, spec)
-        tables = [layer for layer in all_layers(model) if isinstance(layer, Table)]
-        self._readers = {id(t): Reader(t.table.value, settings.table_dtype) for t in tables}
+        self._tables = Tables(model, settings.table_dtype)
         self._network = self._traced_network()
         self.by_name = {"serving_default": _signature(self._predict, spec.features)}
 
@@ -55,7 +52,6 @@ class Signatures:
         ]:
             self.by_name[name] = _on_examples(parsed, name, argument, reply)
         if settings.candidates:
-            self._ranker = _rank.Ranker(model, spec, settings.candidates)
             self.by_name["rank"] = _signature(self._rank, spec.features, settings.candidates)
 
         # Tracking the model would save its optimizer too, and hide its variables from the server.
@@ -68,8 +64,11 @@ class Signatures:
         sizes = self._settings.xla_batch_sizes
 
         def network(batch: Tensors) -> tf.Tensor:
-            with _exporting.using(_exporting.Mode(self._readers, without_xla=not sizes)):
-                return self._meaning.scores(self._model(batch, training=False))
+            with self._tables.in_place():
+                if sizes:
+                    return self._meaning.scores(self._model(batch, training=False))
+                outputs = Runner(tf.constant(1)).call(self._model, batch, training=False)
+                return self._meaning.scores(outputs)
 
         function = tf.function(network, autograph=False, jit_compile=bool(sizes) or None)
         traced = function.get_concrete_function(self._spec.tensors)
@@ -90,8 +89,9 @@ class Signatures:
 
         @tf.function(autograph=False)
         def network(batch: Tensors, n: tf.Tensor) -> tf.Tensor:
-            with _exporting.using(_exporting.Mode(self._readers, without_xla=True)):
-                return tf.reshape(self._meaning.scores(self._ranker(batch, n)), [-1, n])
+            with self._tables.in_place():
+                outputs = _rank.run(self._model, self._spec, candidates, batch, n)
+            return tf.reshape(self._meaning.scores(outputs), [-1, n])
 
         return {self._meaning.name: network(_rank.encode(self._spec, columns, candidates, n), n)}
 
