@@ -1,12 +1,9 @@
-"""A Kafka topic, through TensorFlow I/O."""
+"""A Kafka topic, through confluent-kafka."""
 
 import contextlib
 import functools
-import itertools
 import json
-import pathlib
-import subprocess
-import sys
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from typing import IO, Any
@@ -14,32 +11,35 @@ from typing import IO, Any
 import pyarrow as pa
 import tensorflow as tf
 
-from tfctr._utils import _optional
+from tfctr._utils import _checks, _optional
 from tfctr.io._frame import from_records
 from tfctr.io._source import DataError, TableSource
 
-_HEAD_RECORDS = 1000
+_BATCH = 1000
+_SECRET = re.compile(r"password|passphrase|secret|token|pem|ssl[._]key$|\.config$|user\.info")
+_RESET = "If that is as it should be, reset the group's offsets or name a new group."
 
 
 class Kafka(TableSource):
     """The records of a topic that a group has not committed, as they stood when this was made.
 
-    Each record is a JSON object, and the keys of the first thousand are the columns. They are
-    fetched once, to a temporary file. Call `commit` once the model that learnt from them is saved:
-    a program that dies before then meets them again, so none is lost.
+    Each record is a JSON object, and their keys are the columns. Tombstones, and the records of
+    aborted or open transactions, are no rows. The records are fetched once, to a temporary file.
+    Call `commit` once the model that learnt from them is saved: a program that dies before then
+    meets them again, so none is lost.
 
-    It needs `tfctr[io]`. Topics with gaps in their offsets, as compaction and transactions leave,
-    are refused.
+    It needs `tfctr[kafka]`.
 
     Args:
         topic: The topic. All of its partitions are read.
         servers: The brokers, as `host:port,...`.
         group: The consumer group under which the offsets are kept.
-        config: More settings of librdkafka, such as those for authentication.
-        timeout: How many seconds to wait for a broker.
+        config: More settings of librdkafka, such as those for authentication. They cannot change
+            the group, make reading commit, or skip records that are gone.
+        timeout: How many seconds to wait for a broker, before a `ConnectionError`.
 
     Attributes:
-        offsets: The records that it holds, for each partition.
+        offsets: The offsets that it covers, for each partition.
     """
 
     def __init__(
@@ -51,22 +51,36 @@ class Kafka(TableSource):
         config: Mapping[str, str] | None = None,
         timeout: float = 30,
     ) -> None:
-        _require_tensorflow_io()
-        self._client = _optional.require("confluent_kafka", "io")
+        _checks.positive("timeout", timeout)
+        if "@" in servers:
+            raise ValueError("`servers` is host:port,... Give a user and a password in `config`.")
+        self._client = _optional.require("confluent_kafka", "kafka")
         self._topic, self._group, self._timeout = topic, group, timeout
-        self._config = {**(config or {}), "bootstrap.servers": servers}
+        self._config = {
+            "log_level": 0,  # Its log may quote settings. The cause of a failure is in the error.
+            "isolation.level": "read_committed",
+            "fetch.wait.max.ms": 10,
+            "fetch.queue.backoff.ms": 10,
+            **(config or {}),
+            "bootstrap.servers": servers,
+            "group.id": group,
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": "error",
+            "session.timeout.ms": max(int(1000 * min(timeout, 300)), 1),  # A commit waits so long.
+        }
         self.offsets = self._uncommitted()
 
     @property
     def name(self) -> str:
         return f"Kafka topic {self._topic!r}"
 
-    @functools.cached_property
+    @property
     def column_names(self) -> list[str]:
-        head = list(itertools.islice(self._records(), _HEAD_RECORDS))
-        if not head:
+        if not (names := self._copy[1]):
             raise DataError(f"{self.name} has no records that {self._group!r} has not committed.")
-        return list({key: None for record in head for key in record})
+        return names
 
     def commit(self) -> None:
         """Makes the group's next source start after these records."""
@@ -75,77 +89,103 @@ class Kafka(TableSource):
         ]
         with self._consumer() as consumer:
             for result in consumer.commit(offsets=ends, asynchronous=False):
-                if result.error:
-                    raise self._client.KafkaException(result.error)
+                self._check(result.error)
 
     def _tables(self, positions: list[int]) -> Iterator[pa.Table]:
-        return from_records(self._records(), [self.column_names[i] for i in positions])
+        batches = tf.data.TFRecordDataset(self._copy[0].name).batch(_BATCH).as_numpy_iterator()
+        records = (json.loads(message) for batch in batches for message in batch)
+        return from_records(records, [self.column_names[i] for i in positions])
 
     def _uncommitted(self) -> dict[int, range]:
         with self._consumer() as consumer:
             topic = consumer.list_topics(self._topic, self._timeout).topics[self._topic]
-            if topic.error:
-                raise self._client.KafkaException(topic.error)
+            self._check(topic.error)
             partitions = [self._client.TopicPartition(self._topic, p) for p in topic.partitions]
-            offsets = {}
-            for partition in consumer.committed(partitions, self._timeout):
-                low, high = consumer.get_watermark_offsets(partition, self._timeout)
-                offsets[partition.partition] = range(max(partition.offset, low), high)
-            return dict(sorted(offsets.items()))
+            committed = consumer.committed(partitions, self._timeout)
+            return dict(sorted((p.partition, self._rest(consumer, p)) for p in committed))
 
-    def _records(self) -> Iterator[dict[str, Any]]:
-        batches = tf.data.TFRecordDataset(self._copy.name).batch(_HEAD_RECORDS).as_numpy_iterator()
-        places = ((p, offset) for p, offsets in self.offsets.items() for offset in offsets)
-        for (p, offset), message in zip(
-            places, itertools.chain.from_iterable(batches), strict=True
-        ):
-            yield _parse(message, f"{self.name}, partition {p}, offset {offset}")
+    def _rest(self, consumer: Any, committed: Any) -> range:
+        self._check(committed.error)
+        low, high = consumer.get_watermark_offsets(committed, self._timeout)
+        start = low if committed.offset < 0 else committed.offset
+        place = f"{self._place(committed.partition)}: {self._group!r} has committed offset {start}"
+        if start < low:
+            raise DataError(
+                f"{place}, but the records before {low} were deleted unread, as retention does. "
+                f"{_RESET}"
+            )
+        if start > high:
+            raise DataError(
+                f"{place}, beyond the end at {high}. The topic was cut short or made anew. {_RESET}"
+            )
+        return range(start, high)
 
     @functools.cached_property
-    def _copy(self) -> IO[bytes]:
+    def _copy(self) -> tuple[IO[bytes], list[str]]:
+        """A file of the records, and their keys."""
         file = tempfile.NamedTemporaryFile(prefix="tfctr-")  # noqa: SIM115
-        if ranges := [[p, r.start, r.stop] for p, r in self.offsets.items() if r]:
-            job = {
-                "path": file.name,
-                "topic": self._topic,
-                "ranges": ranges,
-                "settings": self._config,
-            }
-            command = [
-                sys.executable,
-                "-P",
-                str(pathlib.Path(__file__).with_name("_kafka_fetch.py")),
-            ]
-            result = subprocess.run(command, input=json.dumps(job), capture_output=True, text=True)
-            if result.returncode:
-                reason = result.stderr.strip().rpartition("\n")[2]
+        keys: dict[str, Any] = {}
+        with self._consumer() as consumer, tf.io.TFRecordWriter(file.name) as writer:
+            for partition, offsets in self.offsets.items():
+                for message in self._messages(consumer, partition, offsets) if offsets else ():
+                    if message.value() is not None:
+                        keys |= self._parse(message)
+                        writer.write(message.value())
+        return file, list(keys)
+
+    def _messages(self, consumer: Any, partition: int, offsets: range) -> Iterator[Any]:
+        """Compaction and transactions leave gaps, so the last offset itself may never come."""
+        errors = self._client.KafkaError
+        consumer.assign([self._client.TopicPartition(self._topic, partition, offsets.start)])
+        while (message := consumer.poll(self._timeout)) is not None:
+            code = message.error() and message.error().code()
+            if code in (None, errors._PARTITION_EOF) and message.offset() >= offsets.stop:
+                return
+            if code in (errors._PARTITION_EOF, errors._AUTO_OFFSET_RESET):
                 raise DataError(
-                    f"{self.name} cannot be read: {reason}. The broker may be gone, or the offsets "
-                    "have gaps."
+                    f"{self._place(partition)}: some of the offsets from {offsets.start} to "
+                    f"{offsets.stop - 1} are gone since this source was made, by retention or "
+                    "because the log was cut short."
                 )
-        return file
+            self._check(message.error())
+            yield message
+        self._check(errors(errors._TIMED_OUT, f"No record came in {self._timeout} seconds"))
+
+    def _parse(self, message: Any) -> dict[str, Any]:
+        with contextlib.suppress(ValueError):
+            if isinstance(record := json.loads(message.value()), dict):
+                return record
+        raise DataError(
+            f"{self._place(message.partition())}, offset {message.offset()} holds "
+            f"{message.value()!r:.80}, which is not a JSON object."
+        )
+
+    def _place(self, partition: int) -> str:
+        return f"{self.name}, partition {partition}"
+
+    def _check(self, error: Any) -> None:
+        if error:
+            raise self._client.KafkaException(error)
 
     @contextlib.contextmanager
     def _consumer(self) -> Iterator[Any]:
-        settings = {**self._config, "group.id": self._group, "enable.auto.commit": False}
+        causes: list[Any] = []
         try:
+            settings = {**self._config, "error_cb": causes.append}
             with contextlib.closing(self._client.Consumer(settings)) as consumer:
-                yield consumer
+                try:
+                    yield consumer
+                finally:
+                    consumer.poll(0)  # Delivers the causes, such as a refused password.
         except self._client.KafkaException as error:
-            raise ConnectionError(f"{self.name}: {error.args[0].str()}") from None
+            down = self._client.KafkaError._ALL_BROKERS_DOWN
+            errors = [error.args[0], *[cause for cause in causes if cause.code() != down][-1:]]
+            reason = self._without_secrets(". ".join(error.str() for error in errors))
+            raise ConnectionError(f"{self.name}: {reason}") from None
 
-
-def _parse(message: bytes, place: str) -> dict[str, Any]:
-    with contextlib.suppress(ValueError):
-        if isinstance(record := json.loads(message), dict):
-            return record
-    raise DataError(f"{place} holds {message!r:.80}, which is not a JSON object.")
-
-
-def _require_tensorflow_io() -> None:
-    if not tf.__version__.startswith(("2.16.", "2.17.")):
-        raise ImportError(
-            f"Kafka is read by TensorFlow I/O, which works on TensorFlow 2.16 and 2.17 but not on "
-            f"{tf.__version__}, so install 'tfctr[io]' in an environment of its own."
-        )
-    _optional.require("tensorflow_io", "io")
+    def _without_secrets(self, text: str) -> str:
+        secrets = [str(value) for key, value in self._config.items() if _SECRET.search(key)]
+        words = {word for secret in secrets for word in secret.split()}
+        for word in sorted(words, key=len, reverse=True):
+            text = text.replace(word, "***")
+        return text
