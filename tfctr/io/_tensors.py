@@ -29,7 +29,7 @@ class Tensors(TableSource):
                 pass
             case other:
                 raise DataError(f"A dataset must hold dicts of columns. Received: {other}")
-        if any(name.startswith("same_spec_") for name in dataset.element_spec):
+        if any(name.startswith("same_spec_") for name in _names(dataset)):
             raise DataError("This dataset is encoded already. Pass the raw rows.")
         unbatched = any(column.shape.rank == 0 for column in dataset.element_spec.values())
         self._dataset = dataset.ragged_batch(_ROWS) if unbatched else dataset
@@ -40,7 +40,7 @@ class Tensors(TableSource):
 
     @property
     def column_names(self) -> list[str]:
-        return list(self._dataset.element_spec)
+        return _names(self._dataset)
 
     def with_label(self, label: str) -> Source:
         if self._label is None or self.has(label):
@@ -51,9 +51,9 @@ class Tensors(TableSource):
         return _Copy(self)
 
     def _tables(self, positions: list[int]) -> Iterator[pa.Table]:
-        names = [self.column_names[i] for i in positions]
+        keys = list(self._dataset.element_spec)
         for batch in self._dataset:
-            yield pa.table([_column(batch[name]) for name in names], names)
+            yield pa.table([_column(batch[keys[i]]) for i in positions], list(map(str, positions)))
 
 
 class _Copy(Tensors):
@@ -94,6 +94,11 @@ class _Renamed(TableSource):
 
     def _tables(self, positions: list[int]) -> Iterator[pa.Table]:
         return self._source._tables(positions)
+
+
+def _names(dataset: tf.data.Dataset) -> list[str]:
+    """The readers of TensorFlow I/O name their columns in bytes."""
+    return [tf.compat.as_str_any(key) for key in dataset.element_spec]
 
 
 def _column(cells: Any) -> pa.Array:
