@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -82,8 +83,21 @@ def test_tfrecord(spec, tmp_path, name):
         spec.dataset(path)
 
 
-def test_avro(spec, tmp_path):
+def test_a_feature_that_only_late_records_have_is_a_column(tmp_path):
+    with tf.io.TFRecordWriter(path := str(tmp_path / "log.tfrecord")) as writer:
+        for name in ["early"] * 5000 + ["late"]:
+            example = tf.train.Example()
+            example.features.feature[name].int64_list.value.append(7)
+            writer.write(example.SerializeToString())
+    (block,) = tfctr.io.TFRecord(path).read(["late"])
+    assert block.table["late"].to_pylist() == [None] * 5000 + [7]
+
+
+@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "bzip2", "xz", "zstandard"])
+def test_avro(spec, tmp_path, codec):
     fastavro = pytest.importorskip("fastavro")
+    if codec == "zstandard" and sys.version_info < (3, 14):
+        pytest.importorskip("backports.zstd", reason="needs tfctr[avro]")
     types = [
         "string",
         ["null", "long"],
@@ -93,7 +107,7 @@ def test_avro(spec, tmp_path):
     ]
     fields = [{"name": name, "type": kind} for name, kind in zip(ROWS, types, strict=True)]
     with (path := tmp_path / "log.avro").open("wb") as file:
-        fastavro.writer(file, {"type": "record", "name": "r", "fields": fields}, RECORDS, "deflate")
+        fastavro.writer(file, {"type": "record", "name": "r", "fields": fields}, RECORDS, codec)
     assert_same_rows(spec, path)
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(DataError, match=r"log\.avro cannot be read"):
@@ -246,6 +260,7 @@ def test_s3(spec, s3):
     for i in 0, 2:
         with system.open_output_stream(f"logs/part-{i}.csv.gz") as stream:
             stream.write(frame[i : i + 2].to_csv().encode())
-    assert_same_rows(spec, uri("logs/part-*.csv.gz"))
+    for pattern in "part-*.csv.gz", "part-?.csv.gz", "**/part-[0-9].*":
+        assert_same_rows(spec, uri(f"logs/{pattern}"))
     with pytest.raises(FileNotFoundError, match=r"folder: s3://logs/none\.csv$"):
         spec.dataset(uri("logs/none.csv"))

@@ -1,23 +1,37 @@
 """Holding rows out."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfctr._utils import _checks, _hashing
 from tfctr._utils._sketches import Sample
-from tfctr.features import _infer
-from tfctr.features._kinds import Timestamp
-from tfctr.io import _cells, _text, _times
+from tfctr.io import _cells, _dates, _text, _times
+from tfctr.io._filtered import Filtered, require
 from tfctr.io._open import SourceLike, open_repeatable
-from tfctr.io._source import Block, Chain, DataError, Source, Stamp
+from tfctr.io._row_facts import KEY
+from tfctr.io._source import Block, DataError, Source
 
-# Says which rows of a block are held out, given the number of the file that it is from.
-Rule = Callable[[Block, int], np.ndarray]
+# Says which rows of a block are held out.
+Rule = Callable[[Block], np.ndarray]
 
 _TIME_SAMPLE = 200_000
+_TEXT_SAMPLE = 20_000
+_TOLERANCE = 2.05  # A part may be about twice as large or as small as was asked.
+
+
+class TimeColumn(Protocol):
+    """What is needed of a `tfctr.Timestamp`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def format(self) -> str | None: ...
 
 
 def split(
@@ -25,20 +39,23 @@ def split(
     fraction: float = 0.1,
     *,
     group: str | None = None,
-    time: str | Timestamp | None = None,
+    time: str | TimeColumn | None = None,
     seed: int = 0,
 ) -> tuple[Source, Source]:
     """Splits a source into two, at random, by group or by time, without copying it.
 
     Every row is in exactly one part, the same one on every pass, and both keep the order of rows.
+    At random, a row's side follows from what it and the rows just before it in its file hold. So
+    it stays the same when other files come and go, when the file is moved and when rows are added.
     Only a `tf.data.Dataset` is copied, to a temporary file, because it may shuffle itself.
 
     Args:
         source: The rows to split.
         fraction: The share of the rows, or of the groups, that goes to the second part.
         group: A column, such as the user. Rows with the same value in it stay together.
-        time: A column of timestamps or numbers. The second part has the latest rows. Rows of
-            the same time stay together, and those without one train. This reads the source.
+        time: A column of timestamps or numbers, or a `tfctr.Timestamp`. The second part has the
+            latest rows. Rows of the same time stay together, and those without one train. It is
+            an error if that leaves a part far from its share. This reads the source.
         seed: Chooses a split at random or by group.
 
     Returns:
@@ -54,87 +71,68 @@ def split(
     seed = _checks.integer("seed", seed, minimum=0)
     whole = open_repeatable(source)
 
-    column: str | None
     rule: Rule
     if time is not None:
-        column, rule = _by_time(whole, time, fraction)
+        column = time if isinstance(time, str) else time.name
+        require(whole, column)
+        rule = _by_time(whole, column, _time_reader(whole, time), fraction)
     else:
+        column = KEY if group is None else require(whole, group)
         # Splitting a part again by the same draws would find none of its rows on the other side.
         salt = _hashing.salt(f"split {seed}" + " again" * max(map(_depth, whole.parts)))
-        column, rule = group, functools.partial(_by_chance, group, fraction, salt)
-    train, valid = (
-        Chain([_Part(part, i, column, rule, held_out) for i, part in enumerate(whole.parts)])
-        for held_out in (False, True)
+        rule = functools.partial(_by_chance, column, fraction, salt)
+    return (
+        Filtered(whole, column, lambda block: ~rule(block), " (training part)"),
+        Filtered(whole, column, rule, " (held-out part)"),
     )
-    return train, valid
 
 
-def _by_chance(
-    group: str | None, fraction: float, salt: int, block: Block, file: int
-) -> np.ndarray:
-    # A hash, so that a row's side depends neither on the blocks nor on which files a worker reads.
-    if group is None:
-        keys = block.rows ^ _hashing.salt(f"file {file}")
+def _by_chance(column: str, fraction: float, salt: int, block: Block) -> np.ndarray:
+    if column == KEY:
+        keys = block.table[KEY].to_numpy()
     else:
-        keys = _text.tokens(_text.to_tensor(_cells.read_text(block, group))).numpy()
+        keys = _text.tokens(_text.to_tensor(_cells.read_text(block, column))).numpy()
     draws = _hashing.multi_hash(keys ^ salt, 1, 2**31).numpy()
     return draws[:, 0] < fraction * 2**31
 
 
-def _by_time(source: Source, time: str | Timestamp, fraction: float) -> tuple[str, Rule]:
-    feature = time if isinstance(time, Timestamp) else _infer.declare(source, [time], None)[0]
+def _time_reader(source: Source, time: str | TimeColumn) -> Callable[[Block], np.ndarray]:
+    """Reads times as numbers in their order, with NaN for a gap."""
+    if not isinstance(time, str):
+        return lambda block: _times.read_instants(block, time.name, time.format)
+    sample = Sample(_TEXT_SAMPLE)
+    for block in source.read([time]):
+        if pa.types.is_timestamp(block.table[time].type):
+            return lambda block: _times.read_instants(block, time, None)
+        sample.add(pa.table({time: pc.utf8_trim_whitespace(_cells.read_text(block, time))}))
+    if dates := _dates.recognise(source.name, time, sample.rows()[time].combine_chunks()):
+        return lambda block: _times.read_instants(block, time, dates.format)
+    return lambda block: _cells.read_numbers(block, time, "A time is a timestamp or a number.")
 
-    def read(block: Block) -> np.ndarray:
-        if isinstance(feature, Timestamp):
-            seconds = _times.read(block, feature.name, feature.format)
-            return np.where(seconds < 0, np.nan, seconds)
-        return _cells.read_numbers(block, feature.name, "A time is a timestamp or a number.")
 
+def _by_time(
+    source: Source, column: str, read: Callable[[Block], np.ndarray], fraction: float
+) -> Rule:
     sample = Sample(_TIME_SAMPLE)
-    for block in source.read([feature.name]):
+    for block in source.read([column]):
         sample.add(pa.table({"time": read(block)}))
     times = sample.rows()["time"].to_numpy()
     values, counts = np.unique(times[~np.isnan(times)], return_counts=True)
     if len(values) < 2:
-        raise DataError(f"{source.name}: column {feature.name!r} has no two times to cut between.")
-    later = 1 - counts.cumsum()[:-1] / counts.sum()
-    cut = values[1 + np.abs(later - fraction).argmin()]
-    return feature.name, lambda block, file: read(block) >= cut
+        raise DataError(f"{source.name}: column {column!r} has no two times to cut between.")
+    later = (counts.sum() - counts.cumsum()[:-1]) / len(times)
+    ratios = np.abs(np.log([later / fraction, (1 - later) / (1 - fraction)])).max(axis=0)
+    near = ratios <= np.log(_TOLERANCE)
+    best = np.lexsort([np.abs(later - fraction), ~near])[0]
+    if not near[best]:
+        raise DataError(
+            f"{source.name}: rows with the same time in {column!r} stay together, so the nearest "
+            f"cut holds out {later[best]:.1%} of the rows, not {fraction:.1%}. Ask for that "
+            "fraction, split by a finer time, or split at random."
+        )
+    cut = values[1 + best]
+    return lambda block: read(block) >= cut
 
 
 def _depth(source: Source) -> int:
-    return 1 + _depth(source._whole) if isinstance(source, _Part) else 0
-
-
-class _Part(Source):
-    def __init__(
-        self, whole: Source, number: int, column: str | None, rule: Rule, held_out: bool
-    ) -> None:
-        self._whole, self._number, self._held_out = whole, number, held_out
-        self._column, self._rule = column, rule
-
-    @property
-    def name(self) -> str:
-        return f"{self._whole.name} ({'held-out' if self._held_out else 'training'} part)"
-
-    @property
-    def column_names(self) -> list[str]:
-        return self._whole.column_names
-
-    def with_label(self, label: str) -> Source:
-        if (whole := self._whole.with_label(label)) is self._whole:
-            return self
-        return _Part(whole, self._number, self._column, self._rule, self._held_out)
-
-    def stamp(self) -> Stamp | None:
-        return self._whole.stamp()
-
-    def _missing_column_hint(self) -> str:
-        return self._whole._missing_column_hint()
-
-    def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        needed = [] if self._column is None else [self._column]
-        for block in self._whole._blocks(list(dict.fromkeys([*columns, *needed]))):
-            if len(block):
-                wanted = Block(block.table.select(columns), block.origin, block.rows)
-                yield wanted.filter(self._rule(block, self._number) == self._held_out)
+    return 1 + _depth(source.whole) if isinstance(source, Filtered) else 0

@@ -15,8 +15,8 @@ from tfctr.io._source import Chain
 class Avro(Chain):
     """Avro files of records. A bare path that ends in `.avro` is read as `Avro(path)`.
 
-    It needs `fastavro`, which `tfctr[avro]` and `tfctr[io]` install. TensorFlow I/O's own readers
-    refuse a field that may be null, or read its nulls as zeros.
+    It needs `fastavro`, which `tfctr[avro]` and `tfctr[io]` install. Every codec of the Avro
+    specification is read.
 
     Args:
         path: A path, a glob, a folder, a URI or a list of them.

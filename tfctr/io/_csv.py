@@ -26,8 +26,8 @@ class CSV(Chain):
     """CSV or TSV files, plain or compressed.
 
     A bare path is read as `CSV(path)`; wrap it only to pass options. Every cell is read as text,
-    so `00501` keeps its zeros and `NA` stays a category. Blank lines, and a title above the
-    header, are skipped.
+    so `00501` keeps its zeros and `NA` stays a category. A title above the header is skipped,
+    and so are blank lines, unless the file has only one column.
 
     Args:
         path: A path, a glob, a folder, a URI or a list of them.
@@ -82,6 +82,7 @@ class _Row(NamedTuple):
 
 class _CSVFile(FileSource):
     _options: _Options
+    _may_have_blank_rows = True
 
     def _stored_names(self) -> list[str]:
         return self._layout.columns
@@ -96,9 +97,10 @@ class _CSVFile(FileSource):
         with self._file.open() as stream:
             text = io.TextIOWrapper(stream, self._options.encoding, newline="")
             lines = [line.removeprefix("\ufeff") for line in itertools.islice(text, _HEAD_LINES)]
-            splits = {d: self._split(lines, d) for d in self._options.delimiter or _DELIMITERS}
-        if not any(line.strip() for line in lines):
-            raise DataError(f"{self.name} is empty.")
+        if not (head := "".join(lines)).strip():
+            return _Layout(",", [], skip_lines=0, has_rows=False)
+        delimiters = self._options.delimiter or [d for d in _DELIMITERS if d in head] or ","
+        splits = {d: self._split(lines, d) for d in delimiters}
         delimiter = max(splits, key=lambda d: _evenness(splits[d]))
         rows = splits[delimiter]
 
@@ -110,7 +112,8 @@ class _CSVFile(FileSource):
             header = rows[0]
         else:
             return _Layout(delimiter, columns, skip_lines=0, has_rows=True)
-        has_rows = header is not rows[-1] or len(lines) == _HEAD_LINES
+        last_line = len(lines) if len(columns) == 1 else rows[-1].last_line
+        has_rows = header.last_line < last_line or len(lines) == _HEAD_LINES
         return _Layout(delimiter, columns, header.last_line, has_rows)
 
     def _split(self, lines: list[str], delimiter: str) -> list[_Row]:
@@ -137,15 +140,17 @@ class _CSVFile(FileSource):
             delimiter=layout.delimiter,
             quote_char=self._options.quote or False,
             newlines_in_values=True,
+            ignore_empty_lines=len(names) > 1,  # In a file of one column, it is a missing value.
             invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
         )
         convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         with self._file.open() as stream:
             for batch in pyarrow.csv.open_csv(stream, read, parse, convert):
-                for name, column in zip(layout.columns, batch.columns, strict=True):
+                cells = batch.columns
+                for name, column in zip(layout.columns, cells, strict=True):
                     self._check_quotes(name, column)
-                columns = [self._with_decimal_point(batch.column(i)) for i in positions]
-                yield pa.table(columns, names=[names[i] for i in positions])
+                columns = [self._with_decimal_point(cells[i]) for i in positions]
+                yield pa.Table.from_arrays(columns, [names[i] for i in positions])
 
     def _check_quotes(self, name: str, column: pa.StringArray) -> None:
         """Refuses a cell that holds whole rows, as one does when a stray quote opens it."""

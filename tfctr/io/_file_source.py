@@ -3,13 +3,16 @@
 import abc
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from tfctr.io._files import File
-from tfctr.io._source import Block, DataError, Stamp, TableSource
+from tfctr.io._source import CHUNK_BYTES, Block, DataError, Stamp, TableSource
+
+_SMALL_BYTES = 16 << 10
 
 
 class FileSource(TableSource):
@@ -18,6 +21,7 @@ class FileSource(TableSource):
     def __init__(self, file: File, options: Any = None) -> None:
         self._file = file
         self._options = options
+        self._read_at: Stamp | None = None
 
     @abc.abstractmethod
     def _stored_names(self) -> list[str]:
@@ -33,12 +37,14 @@ class FileSource(TableSource):
 
     @functools.cached_property
     def column_names(self) -> list[str]:
-        return self._header + [key for key in self._file.partition if key not in self._header]
+        stored = self.stored_names
+        return stored and stored + [key for key in self._file.partition if key not in stored]
 
     @functools.cached_property
-    def _header(self) -> list[str]:
+    def stored_names(self) -> list[str]:
         with self._explained():
-            return self._stored_names()
+            self._read_at = self.stamp()
+            return [] if self._read_at and not self._read_at.size else self._stored_names()
 
     def stamp(self) -> Stamp | None:
         info = self._file.info()
@@ -46,12 +52,22 @@ class FileSource(TableSource):
 
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
         # A new reader has cached nothing, so it sees the file as it is now.
-        return TableSource._blocks(type(self)(self._file, self._options), columns)
+        changed = self._read_at not in (None, self.stamp())
+        reader = type(self)(self._file, self._options) if changed else self
+        return TableSource._blocks(reader, columns)
 
     def _tables(self, positions: list[int]) -> Iterator[pa.Table]:
         with self._explained():
-            stored = [i for i in positions if i < len(self._header)] or [0]
-            for table in self._stored_tables(stored):
+            stored = [i for i in positions if i < len(self.stored_names)] or [0]
+            size = self._read_at.size if self._read_at else math.inf
+            if size + CHUNK_BYTES * len(self.stored_names) <= _SMALL_BYTES:
+                tables: Iterable[pa.Table] = [table.select(stored) for table in _remembered(self)]
+            else:
+                tables = self._stored_tables(stored)
+            if stored == positions:
+                yield from tables
+                return
+            for table in tables:
                 columns = dict(zip(stored, table.columns, strict=True))
                 for i in set(positions) - set(stored):
                     columns[i] = pa.repeat(self._file.partition[self.column_names[i]], len(table))
@@ -68,3 +84,9 @@ class FileSource(TableSource):
 
     def _explanation(self, error: Exception) -> str:
         return f"{self.name} cannot be read: {error}"
+
+
+@functools.lru_cache(maxsize=4096)
+def _remembered(file: FileSource) -> list[pa.Table]:
+    """All of a small file, which costs far more to open for each pass than to keep."""
+    return list(file._stored_tables(list(range(len(file.stored_names)))))

@@ -56,8 +56,8 @@ class _LibFMFile(FileSource):
             for batch in pyarrow.csv.open_csv(stream, read, parse, convert):
                 text = pc.replace_substring_regex(batch["line"], r"#.*|\sqid:\d+", "")
                 text = pc.utf8_trim_whitespace(text)
-                numbers = np.arange(first, first := first + len(text))
-                lines = Block(pa.table({"line": text}), self.name, numbers)
+                lines = Block.of(pa.table({"line": text}), self.name, first)
+                first += len(text)
                 if len(lines := lines.filter(np.asarray(pc.not_equal(text, "")))):
                     yield self._parse(lines).select(positions)
 
@@ -71,14 +71,14 @@ class _LibFMFile(FileSource):
         indices, values = pairs[::2], pairs[1::2]
         if fields is None:
             features = pa.MapArray.from_arrays(entries.offsets, indices, values)
-            return pa.table([labels, features], self._header)
+            return pa.table([labels, features], self.stored_names)
 
         count = len(fields)
         reject(np.asarray(pc.list_value_length(entries)) != count, f"has not {count} entries")
         others = _cells.parse_numbers(values)[0].reshape(-1, count) != 1
         reject(others.any(axis=1), "has a value other than 1, which `fields` would lose")
         categories = [indices[i::count].dictionary_encode() for i in range(count)]
-        return pa.table([labels, *categories], self._header)
+        return pa.table([labels, *categories], self.stored_names)
 
 
 def _reject(lines: Block, bad: np.ndarray, problem: str) -> None:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfctr.io._avro import Avro
 from tfctr.io._csv import CSV
-from tfctr.io._files import File, find_files
+from tfctr.io._files import File, find_files, is_marker
 from tfctr.io._frame import Frame
 from tfctr.io._libfm import LibFM
 from tfctr.io._parquet import Parquet
@@ -33,10 +33,10 @@ def open_source(source: SourceLike, label: str | None = None) -> Source:
     """Opens a source. `label` names the second element of a dataset of pairs."""
     if isinstance(source, Source):
         return source.with_label(label) if label else source
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike | File):
         return Chain([_open_file(file) for file in find_files(source)])
     if isinstance(source, list | tuple):
-        return Chain([open_source(part, label) for part in source])
+        return Chain([open_source(part, label) for part in source if not is_marker(part)])
     if isinstance(source, tf.data.Dataset):
         return Tensors(source, label or "label")
     if isinstance(source, Mapping) or hasattr(source, "iloc"):
@@ -53,7 +53,7 @@ def open_source(source: SourceLike, label: str | None = None) -> Source:
 
 def open_repeatable(source: SourceLike, label: str | None = None) -> Source:
     """Opens a source so that every pass meets its rows in the same order."""
-    return Chain([part.repeatable() for part in open_source(source, label).parts])
+    return open_source(source, label).repeatable()
 
 
 def _open_file(file: File) -> Source:

@@ -3,17 +3,18 @@
 import abc
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
-from tfctr.io import _progress
+from tfctr.io import _progress, _row_facts
 
 BLOCK_ROWS = 32_768
 MAX_COLUMNS = 10_000
 _BLOCK_BYTES = 16 << 20
+CHUNK_BYTES = 512  # What Arrow spends on an array, however short.
 
 
 class DataError(ValueError):
@@ -37,25 +38,36 @@ class Block:
 
     Attributes:
         table: The cells, in whatever Arrow types the source has.
-        origin: The file or table, for messages.
+        origins: The name of each row's file or table, for messages.
         rows: The number of each row in its origin, from 1, not counting a header.
     """
 
     table: pa.Table
-    origin: str
+    origins: np.ndarray
     rows: np.ndarray
+
+    @classmethod
+    def of(cls, table: pa.Table, origin: str, first: int = 1) -> Self:
+        """Consecutive rows of one file or table."""
+        origins = np.array([origin], object).repeat(len(table))
+        return cls(table, origins, np.arange(first, first + len(table)))
+
+    @property
+    def origin(self) -> str:
+        """The file or table of the first row."""
+        return self.origins[0]
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def filter(self, keep: np.ndarray) -> Self:
-        return dataclasses.replace(self, table=self.table.filter(keep), rows=self.rows[keep])
+        return type(self)(self.table.filter(keep), self.origins[keep], self.rows[keep])
 
     def describe(self, column: str, index: int) -> str:
         """Names a cell and shows what it holds."""
         value = self.table[column][int(index)].as_py()
         content = "is empty" if value in (None, "") else f"holds {value!r:.80}"
-        return f"{self.origin}, row {self.rows[index]}: column {column!r} {content}"
+        return f"{self.origins[index]}, row {self.rows[index]}: column {column!r} {content}"
 
     def reject(self, column: str, bad: np.ndarray | pa.Array, problem: str) -> None:
         """Raises a `DataError` for the first row that `bad` marks, if there is one."""
@@ -78,7 +90,12 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        """Yields the given columns, under the given spellings. Blocks may be empty."""
+        """Yields the given columns, under the given spellings, in blocks of any size."""
+
+    @property
+    def stored_names(self) -> list[str]:
+        """The columns, without those that the names of folders add."""
+        return self.column_names
 
     @property
     def parts(self) -> list["Source"]:
@@ -102,7 +119,7 @@ class Source(abc.ABC):
         if len(columns) > MAX_COLUMNS:
             raise DataError(f"{self.name}: {len(columns):,} columns; the limit is {MAX_COLUMNS:,}.")
         empty = True
-        blocks = filter(len, self._blocks(list(dict.fromkeys(columns))))
+        blocks = joined(self._blocks(list(dict.fromkeys(columns))))
         for block in _progress.shown(blocks, self.name):
             empty = False
             yield block
@@ -120,6 +137,8 @@ class Source(abc.ABC):
             return matches[0]
         if matches:
             raise DataError(f"{self.name} has {len(matches)} columns named {column!r}.")
+        if not self.column_names:
+            raise NoRows(f"{self.name} is empty.")
         shown = ", ".join(f"{name!r:.40}" for name in self.column_names[:50])
         raise DataError(
             f"{self.name} has no column {column!r}. Its columns are {shown}"
@@ -130,14 +149,15 @@ class Source(abc.ABC):
         return ""
 
     def _matches(self, column: str) -> list[int]:
-        same = self._positions.get(column.strip().casefold(), [])
-        return [i for i in same if self.column_names[i] == column] or same
+        same = self._positions.get(folded(column), [])
+        exact = [i for i in same if self.column_names[i] == column] if len(same) > 1 else []
+        return exact or same
 
     @functools.cached_property
     def _positions(self) -> dict[str, list[int]]:
         positions: dict[str, list[int]] = {}
         for i, name in enumerate(self.column_names):
-            positions.setdefault(name.strip().casefold(), []).append(i)
+            positions.setdefault(folded(name), []).append(i)
         return positions
 
     def __repr__(self) -> str:
@@ -147,63 +167,136 @@ class Source(abc.ABC):
 class TableSource(Source):
     """One file or table. Subclasses supply the cells; this class names and numbers them."""
 
+    _may_have_blank_rows = False
+
     @abc.abstractmethod
     def _tables(self, positions: list[int]) -> Iterator[pa.Table]:
         """Yields the columns at `positions`, in that order."""
 
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
+        positions = {name: self.position(name) for name in columns if name not in _row_facts.NAMES}
+        facts: dict[str, _row_facts.Fact] = {}
+        if _row_facts.KEY in columns:
+            facts[_row_facts.KEY] = _row_facts.Keys(self.stored_names)
+        if _row_facts.BLANK in columns:
+            facts[_row_facts.BLANK] = _row_facts.Blanks(
+                self.stored_names if self._may_have_blank_rows else []
+            )
+        needed = sorted({*positions.values(), *(i for f in facts.values() for i in f.positions)})
         first = 1
-        for table in _joined(self._tables([self.position(column) for column in columns])):
-            rows = np.arange(first, first + len(table))
-            yield Block(table.rename_columns(list(columns)), self.name, rows)
+        for table in filter(len, self._tables(needed or [0])):
+            cells = dict(zip(needed, table.columns, strict=False))
+            found = {name: cells[i] for name, i in positions.items()}
+            found |= {name: fact(cells, len(table)) for name, fact in facts.items()}
+            table = pa.Table.from_arrays([found[name] for name in columns], list(columns))
+            yield Block.of(table, self.name, first)
             first += len(table)
 
 
-def _joined(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Joins small tables, because much of the work on a block does not depend on its size."""
-    pending: list[pa.Table] = []
+def folded(name: str) -> str:
+    """What the spellings of one column's name have in common."""
+    return name.strip().casefold()
+
+
+def joined(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Joins small blocks, because much of the work on a block does not depend on its size."""
+    pending: list[Block] = []
     rows = size = 0
-    for table in tables:
-        if pending and table.schema != pending[0].schema:
-            yield pa.concat_tables(pending)
+    for block in filter(len, blocks):
+        if pending and block.table.schema != pending[0].table.schema:
+            yield _concatenated(pending)
             pending, rows, size = [], 0, 0
-        pending.append(table)
-        rows, size = rows + len(table), size + table.get_total_buffer_size()
+        pending.append(block)
+        rows += len(block)
+        size += block.table.get_total_buffer_size() + CHUNK_BYTES * block.table.num_columns
         if rows >= BLOCK_ROWS or size >= _BLOCK_BYTES:
-            yield pa.concat_tables(pending)
+            yield _concatenated(pending)
             pending, rows, size = [], 0, 0
     if pending:
-        yield pa.concat_tables(pending)
+        yield _concatenated(pending)
+
+
+def _concatenated(blocks: list[Block]) -> Block:
+    return Block(
+        pa.concat_tables(block.table for block in blocks),
+        np.concatenate([block.origins for block in blocks]),
+        np.concatenate([block.rows for block in blocks]),
+    )
 
 
 class Chain(Source):
-    """Several sources, one after another. Each may order its columns in its own way."""
+    """Several sources, one after another, with the columns that any of them has.
 
-    def __init__(self, parts: Sequence[Source]) -> None:
-        if not parts:
+    A column that one of them lacks is missing there. One without columns, such as a file of 0
+    bytes, has no rows.
+
+    Args:
+        sources: Each may order and spell its columns in its own way.
+        whole: The source that these are some parts of, and whose columns they have.
+    """
+
+    def __init__(self, sources: Sequence[Source], whole: Source | None = None) -> None:
+        if not sources:
             raise DataError("The list of sources is empty.")
-        self._parts = [part for source in parts for part in source.parts]
+        self._sources, self._whole = list(sources), whole
 
-    @property
+    @functools.cached_property
     def parts(self) -> list[Source]:
-        return self._parts
+        return [part for source in self._sources for part in source.parts]
 
     @property
     def name(self) -> str:
-        others = len(self._parts) - 1
-        return self._parts[0].name + (f" (and {others} more)" if others else "")
+        others = len(self.parts) - 1
+        return self.parts[0].name + (f" (and {others} more)" if others else "")
 
-    @property
+    @functools.cached_property
     def column_names(self) -> list[str]:
-        return self._parts[0].column_names
+        if self._whole:
+            return self._whole.column_names
+        names: list[str] = []
+        for header in dict.fromkeys(tuple(source.column_names) for source in self._sources):
+            known = set(map(folded, names))
+            names += [name for name in header if folded(name) not in known]
+        return names
+
+    def repeatable(self) -> Source:
+        return self._with([source.repeatable() for source in self._sources])
 
     def with_label(self, label: str) -> Source:
-        parts = [part.with_label(label) for part in self._parts]
-        return self if parts == self._parts else Chain(parts)
+        return self._with([source.with_label(label) for source in self._sources])
+
+    def _with(self, sources: list[Source]) -> Source:
+        return self if sources == self._sources else Chain(sources, self._whole)
 
     def _missing_column_hint(self) -> str:
-        return self._parts[0]._missing_column_hint()
+        return self._sources[0]._missing_column_hint()
 
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        for part in self._parts:
-            yield from part._blocks(columns)
+        named = [name for name in columns if name not in _row_facts.NAMES]
+        for name in named:
+            self.position(name)
+        for source in self._sources:
+            if not source.column_names:
+                continue
+            if not (absent := [name for name in named if not source.has(name)]):
+                yield from source._blocks(columns)
+                continue
+            self._refuse_strangers(source, absent[0])
+            present = [name for name in columns if name not in absent] or [_row_facts.BLANK]
+            for block in source._blocks(present):
+                cells = dict(zip(present, block.table.columns, strict=True))
+                gaps = pa.nulls(len(block), pa.string())
+                table = pa.table({name: cells.get(name, gaps) for name in columns})
+                yield dataclasses.replace(block, table=table)
+
+    def _refuse_strangers(self, source: Source, absent: str) -> None:
+        """A file with a wrong header, or a README, must not pass for rows of missing values."""
+        other = next(part for part in (self._whole or self).parts if part.has(absent))
+        theirs = set(map(folded, other.stored_names))
+        for part in source.parts:
+            own = set(map(folded, part.stored_names))
+            if own and len(own & theirs) <= max(1, min(len(own), len(theirs)) / 2):
+                raise DataError(
+                    f"{part.name} has no column {absent!r}, and too little else in common with "
+                    f"{other.name} to be a part of the same log. Leave one out, or mend its header."
+                )

@@ -1,7 +1,6 @@
 """TFRecord files of `tf.train.Example`."""
 
 import functools
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,17 +9,17 @@ import tensorflow as tf
 
 from tfctr.io._file_source import FileSource
 from tfctr.io._files import Paths, find_files
-from tfctr.io._source import Chain, DataError
+from tfctr.io._source import Chain
 
-_HEAD_RECORDS = 4096
+_RECORDS = 4096
 _TYPES = {"bytes_list": tf.string, "float_list": tf.float32, "int64_list": tf.int64}
 
 
 class TFRecord(Chain):
     """TFRecord files of `tf.train.Example`, plain or `.gz`.
 
-    A bare path with `.tfrecord` or `.tfrecords` in its name is read as `TFRecord(path)`. The first
-    4,096 records of a file give its columns and their types. An absent feature is a missing value.
+    A bare path with `.tfrecord` or `.tfrecords` in its name is read as `TFRecord(path)`. The
+    columns are the features that any record has. An absent feature is a missing value.
 
     Args:
         path: A path, a glob, a folder, a URI or a list of them.
@@ -38,14 +37,14 @@ class _TFRecordFile(FileSource):
     def _columns(self) -> dict[str, tuple[tf.DType, int]]:
         """Each feature's type, and the most values that it has."""
         columns: dict[str, tuple[tf.DType, int]] = {}
-        for batch in itertools.islice(self._batches(), 1):
+        for batch in self._batches():
+            if _names(batch) <= columns.keys():
+                continue
             for record in batch.numpy():
                 for name, feature in tf.train.Example.FromString(record).features.feature.items():
                     if kind := feature.WhichOneof("kind"):
                         dtype, length = columns.get(name, (_TYPES[kind], 0))
                         columns[name] = dtype, max(length, len(getattr(feature, kind).value))
-        if not columns:
-            raise DataError(f"{self.name} has no records with features.")
         return columns
 
     def _stored_tables(self, positions: list[int]) -> Iterator[pa.Table]:
@@ -58,7 +57,12 @@ class _TFRecordFile(FileSource):
     def _batches(self) -> Iterator[tf.Tensor]:
         compression = "GZIP" if self.name.lower().endswith(".gz") else ""
         with self._file.local_path() as path:
-            yield from tf.data.TFRecordDataset(path, compression).batch(_HEAD_RECORDS)
+            yield from tf.data.TFRecordDataset(path, compression).batch(_RECORDS)
+
+
+def _names(batch: tf.Tensor) -> set[str]:
+    """The features of any record. Messages that are joined end to end parse as their union."""
+    return set(tf.train.Example.FromString(b"".join(batch.numpy())).features.feature)
 
 
 def _column(cells: tf.RaggedTensor, is_list: bool) -> pa.Array:

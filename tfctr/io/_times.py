@@ -1,15 +1,18 @@
 """Reads timestamps, in TensorFlow ops, because exports hold them too.
 
-A time is the seconds since the year 0 on the wall clock: as it is written, whatever its zone.
+A time is the seconds since the year 0 on the wall clock. Text counts as it is written, whatever
+zone follows it. Given a zone, typed instants and Unix times count as that zone's clocks show them.
 """
 
 import re
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import tensorflow as tf
 
 from tfctr._utils import _checks
-from tfctr.io import _cells, _text
+from tfctr.io import _cells, _text, _zones
 from tfctr.io._source import Block
 
 EMPTY, UNREADABLE = -1, -2
@@ -38,6 +41,7 @@ _STARTS = np.arange("2000-01", "2400-02", dtype="M8[M]").astype("M8[D]").astype(
 _STARTS -= _STARTS[0]
 _FIRST_WEEKDAY = 5
 _DAY = 86_400
+_YEAR_1970 = 719_528 * _DAY
 
 
 def layout(format: str, separator: str = "[-/., ]+") -> tuple[str, str]:
@@ -58,7 +62,7 @@ def layout(format: str, separator: str = "[-/., ]+") -> tuple[str, str]:
 _UNAMBIGUOUS = [*map(layout, ["%Y %m %d", "%d %b %Y", "%b %d %Y"]), layout("%d.%m.%Y", r"\.")]
 
 
-def parse(text: tf.Tensor, format: str | None) -> tf.Tensor:
+def parse(text: tf.Tensor, format: str | None, zone: str | None = None) -> tf.Tensor:
     """Maps `[rows]` strings to int64 times, `EMPTY` or `UNREADABLE`."""
     text = tf.strings.lower(tf.strings.strip(text))
     empty = tf.reduce_any(tf.equal(text[:, None], _cells.GAPS), axis=1)
@@ -84,14 +88,50 @@ def parse(text: tf.Tensor, format: str | None) -> tf.Tensor:
     half = words[:, 6]
     hour = tf.where(half == "", hour, hour % 12 + 12 * tf.cast(half == "p", tf.int64))
     days = year // 400 * _STARTS[-1] + start + day - 1
+    if zone is not None and zone != "UTC":
+        # The seconds of a Unix time have nine digits or more, and those of a clock two.
+        starts, offsets = _zones.offsets(zone)
+        period = tf.searchsorted(starts, second, side="right", out_type=tf.int64)
+        second += tf.cast(second > 99, tf.int64) * tf.gather(offsets, period)
     seconds = days * _DAY + hour * 3600 + minute * 60 + second
     return tf.where(valid, seconds, tf.cast(tf.where(empty, EMPTY, UNREADABLE), tf.int64))
 
 
-def read(block: Block, column: str, format: str | None) -> np.ndarray:
+def read_text(block: Block, column: str, zone: str | None = None) -> pa.StringArray:
+    """Reads a column as a request carries it. Typed instants are written as in `zone`."""
+    cells = block.table[column]
+    if zone is None or not _zones.of_type(cells.type):
+        return _cells.read_text(block, column)
+    unix = _unix_times(cells)
+    starts, offsets = _zones.offsets(zone)
+    wall = np.nan_to_num(unix) + offsets[np.searchsorted(starts, unix, side="right")]
+    return pa.array(wall.astype("M8[s]"), mask=np.isnan(unix)).cast(pa.string()).fill_null("")
+
+
+def zone_of(block: Block, column: str, format: str | None) -> str | None:
+    """The zone of a column of typed instants, UTC for Unix times, and otherwise None."""
+    if zone := _zones.of_type(block.table[column].type):
+        return zone
+    text = pc.utf8_trim_whitespace(_cells.read_text(block, column))
+    return "UTC" if format is None and _cells.share(text, _EPOCH) else None
+
+
+def read_instants(block: Block, column: str, format: str | None) -> np.ndarray:
+    """Reads a column as float64 Unix times, with NaN for a gap. A time without a zone is UTC."""
+    if pa.types.is_timestamp(block.table[column].type):
+        return _unix_times(block.table[column])
+    times = read(block, column, format)
+    return np.where(times < 0, np.nan, times - _YEAR_1970 - _zones.read_offsets(block, column))
+
+
+def _unix_times(cells: pa.ChunkedArray) -> np.ndarray:
+    return (cells.to_numpy().astype("M8[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+
+
+def read(block: Block, column: str, format: str | None, zone: str | None = None) -> np.ndarray:
     """Reads a column as int64 times, with `EMPTY` for a gap."""
-    cells = _cells.read_text(block, column).dictionary_encode()
-    times = parse(_text.to_tensor(cells.dictionary), format).numpy()[cells.indices]
+    cells = read_text(block, column, zone).dictionary_encode()
+    times = parse(_text.to_tensor(cells.dictionary), format, zone).numpy()[cells.indices]
     block.reject(
         column,
         times == UNREADABLE,
