@@ -4,6 +4,7 @@ import argparse
 import codecs
 
 import tfctr
+from tfctr.io._files import Paths
 from tfctr.io._open import SourceLike
 
 
@@ -20,10 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--decimal", choices=".,", metavar="MARK", help="default: a point")
 
 
-def source(args: argparse.Namespace) -> SourceLike:
+def source(args: argparse.Namespace, files: Paths | None = None) -> SourceLike:
+    files = files or args.files
     options = {key: getattr(args, key) for key in ("columns", "delimiter", "encoding", "decimal")}
     given = {key: value for key, value in options.items() if value is not None}
-    return tfctr.io.CSV(args.files, **given) if given else args.files
+    return tfctr.io.CSV(files, **given) if given else files
 
 
 def names(text: str) -> list[str]:
