@@ -16,14 +16,14 @@ class DenseFeatures(SpecLayer):
     """Picks the continuous numbers and the vectors out of a batch, as `[batch, k]`, for `x_0`.
 
     They come in the order of the fields, scaled as the spec says. A missing number is 0, which
-    after scaling is the median.
+    after scaling is the median. They stay float32 under mixed precision.
 
     Args:
         spec: An adapted spec.
     """
 
     def __init__(self, spec: FeatureSpec, **kwargs: Any) -> None:
-        super().__init__(spec, **kwargs)
+        super().__init__(spec, **{"dtype": "float32", **kwargs})
         dense = [field for field in spec.fields if field.is_dense]
         self._slots = tuple(slot for field in dense for slot in field.slots)
         self._rows = tuple(row for field in dense for row in field.rows[-len(field.slots) :])

@@ -50,11 +50,14 @@ class FieldEmbedding(SpecLayer, Table):
         dim = _checks.integer("dim", dim)
         rows = checked_spec(spec).num_embeddings
         super().__init__(spec, rows, dim, initializer=initializer, l2=l2, **kwargs)
+        self.autocast = False  # Half precision would round the inputs, or overflow on them.
         self.dim = dim
         self.pool = pool
 
     def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
-        slots = self.lookup(self._ids(inputs, training), training) * inputs["values"][..., None]
+        rows = self.lookup(self._ids(inputs, training), training)
+        x = tf.cast(inputs["values"][..., None], self.variable_dtype)
+        slots = tf.cast(tf.cast(rows, x.dtype) * x, self.compute_dtype)
         return pool_slots(self.spec, slots) if self.pool else slots
 
     def call_sharing(self, sharing: Sharing, inputs: Batch) -> tf.Tensor:

@@ -15,6 +15,8 @@ from tfctr.layers._table import Table
 class LinearTerm(SpecLayer, Table):
     """`Σ_i w_i x_i`, with one weight for each embedding row and no bias: a batch to `[batch, 1]`.
 
+    It computes in float32 under mixed precision, which would round `x`.
+
     Args:
         spec: An adapted spec.
         initializer: For `w`.
@@ -25,6 +27,7 @@ class LinearTerm(SpecLayer, Table):
         self, spec: FeatureSpec, *, initializer: Any = "zeros", l2: float = 0.0, **kwargs: Any
     ) -> None:
         rows = checked_spec(spec).num_embeddings
+        kwargs.setdefault("dtype", "float32")
         super().__init__(spec, rows, 1, initializer=initializer, l2=l2, **kwargs)
 
     def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:

@@ -28,7 +28,7 @@ def deep_and_cross(parts: Parts, cross_layer: Callable[..., keras.layers.Layer])
     """The logit of a cross network and an MLP, side by side or one after the other."""
     options, x = parts.options, parts.x0
     for i in range(options.num_cross_layers):
-        x = cross_layer(name=f"cross_{i}", dtype=options.policy)(parts.x0, x)
+        x = cross_layer(name=f"cross_{i}", dtype=parts.policy_for(parts.x0))(parts.x0, x)
     if options.structure == "stacked" or not options.hidden_units:
         return parts.logit(parts.mlp(x))
     return parts.logit(parts.join([x, parts.mlp(parts.x0)]))

@@ -58,27 +58,37 @@ class Parts:
         if self.options.embed_dense or len(sparse) == len(spec.fields):
             return self.join([self._flat(self.fields), *self.memory])
         embedded = [self._flat(keras.ops.take(self.fields, sparse, axis=1))] if sparse else []
-        dense = layers.DenseFeatures(spec, dtype=self.options.policy, name="dense_features")
+        dense = layers.DenseFeatures(spec, name="dense_features")
         return self.join([*embedded, dense(self.inputs), *self.memory])
 
     def mlp(self, x: KerasTensor, prefix: str = "") -> KerasTensor:
         """Puts the layers of an `MLP` on `x`. A second one needs a prefix for their names."""
         o = self.options
-        stack = mlp_layers(o.hidden_units, o.activation, o.batch_norm, o.dropout, o.policy, prefix)
+        stack = [
+            *mlp_layers(o.hidden_units, o.activation, o.batch_norm, o.dropout, o.policy, prefix)
+        ]
+        if stack:
+            stack[0].dtype_policy = self.policy_for(x)
         return functools.reduce(lambda x, layer: layer(x), stack, x)
 
     def join(self, tensors: list[KerasTensor]) -> KerasTensor:
         """Joins tensors along their last axis."""
-        concatenate = keras.layers.Concatenate(dtype=self.options.policy)
+        concatenate = keras.layers.Concatenate(dtype=self.policy_for(*tensors))
         return concatenate(tensors) if len(tensors) > 1 else tensors[0]
 
+    def policy_for(self, *inputs: KerasTensor) -> str:
+        """The model's dtype policy, unless half precision would round one of a layer's inputs."""
+        rounds = "16" in self.options.policy and any(x.dtype == "float32" for x in inputs)
+        return "float32" if rounds else self.options.policy
+
     def term(self, name: str, make: Callable[..., keras.layers.Layer], x: Any) -> Term:
-        """Gives each label a layer of its own, `make(name=, dtype=)`, from `x` to `[batch, 1]`."""
-        return [make(name=name, dtype=self.options.policy)(x)]
+        """Gives each label a layer of its own, `make(name=)`, from `x` to `[batch, 1]`."""
+        return [make(name=name)(x)]
 
     def logit(self, x: KerasTensor, name: str = "logit") -> Term:
         """The term `x · w`."""
-        return self.term(name, functools.partial(keras.layers.Dense, 1, use_bias=False), x)
+        make = functools.partial(keras.layers.Dense, 1, use_bias=False, dtype=self.policy_for(x))
+        return self.term(name, make, x)
 
     def linear(self) -> Term:
         """The term `Σ_i w_i x_i`."""
@@ -87,7 +97,7 @@ class Parts:
 
     def fm(self) -> Term:
         """The term `Σ_{i<j} ⟨v_i, v_j⟩ x_i x_j`."""
-        return self.term("fm", layers.FMInteraction, self.slots)
+        return self.term("fm", functools.partial(layers.FMInteraction, dtype="float32"), self.slots)
 
     def _flat(self, x: KerasTensor) -> KerasTensor:
         return keras.layers.Flatten(dtype=self.options.policy)(x)
