@@ -10,6 +10,7 @@ from tfctr.models._base import ReadyModel
 from tfctr.models._dcn import CrossOptions, deep_and_cross
 from tfctr.models._options import Option
 from tfctr.models._parts import Parts, Term
+from tfctr.models._shared_options import WIDE
 
 
 @keras.saving.register_keras_serializable("tfctr")
@@ -22,8 +23,11 @@ class DCNv2(ReadyModel):
 
     class Options(CrossOptions):
         projection_dim = Option(
-            "The rank of each cross layer or expert; None is full rank.",
-            check=_checks.optional_integer,
+            "The rank of each cross layer or expert; None is full rank, as is the default up "
+            f"to {WIDE} fields.",
+            "auto",
+            _checks.optional_integer,
+            lambda o: None if len(o.spec.fields) <= WIDE else 64,
         )
         num_experts = Option("How many low-rank experts each layer mixes.", 1, _checks.integer)
         expert_activation = Option('Makes the experts non-linear, as with `"tanh"`.')

@@ -1,11 +1,20 @@
 """MemoNet."""
 
+import math
+
 import keras
 
 from tfctr.layers import HCNet
 from tfctr.models._base import ReadyModel
 from tfctr.models._parts import Parts, Term
-from tfctr.models._shared_options import DeepOptions, num_pairs, pair_table_size
+from tfctr.models._shared_options import (
+    WIDE,
+    DeepOptions,
+    by_values,
+    key_count,
+    num_pairs,
+    pair_table_size,
+)
 
 _LARGE_LOG = 2_000_000
 
@@ -18,13 +27,17 @@ def _hcnet(options: DeepOptions) -> HCNet:
             f"MemoNet needs at least two fields, and the spec has {spec.field_names}. For "
             "a libFM file, name its fields: tfctr.io.LibFM(path, fields=[...])."
         )
+    keys = None
+    if (size := len(spec.fields)) > WIDE:
+        keys = [field.name for field in by_values(spec)[: key_count(size, WIDE)]]
+        pairs -= math.comb(size - len(keys), 2)
     l2 = options.penalty(sparse=12 * pairs, otherwise=4 * pairs)
     if rows > _LARGE_LOG:
-        return HCNet(2**20, 8, l2=l2)
+        return HCNet(2**20, 8, key_fields=keys, l2=l2)
     # A log of this size is passed over many times, and must not be learnt by heart. This codebook
     # is the largest whose penalty is exact, which makes it forget a pair that does not come back.
     floor = options.penalty(sparse=1.5e-3 * rows, otherwise=1.5e-3 * rows)
-    return HCNet(pair_table_size(spec, 2**19), 4, l2=max(l2, floor))
+    return HCNet(pair_table_size(spec, 2**19), 4, key_fields=keys, l2=max(l2, floor))
 
 
 @keras.saving.register_keras_serializable("tfctr")

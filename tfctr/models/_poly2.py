@@ -9,7 +9,14 @@ from tfctr.layers import PairTerm
 from tfctr.models._base import ReadyModel
 from tfctr.models._options import Option
 from tfctr.models._parts import Parts, Term
-from tfctr.models._shared_options import LinearOptions, pair_table_size
+from tfctr.models._shared_options import LinearOptions, by_values, key_count, pair_table_size
+
+_ALL_PAIRS = 100  # Slots.
+
+
+def _num_key_slots(options: LinearOptions) -> int | None:
+    slots = options.spec.fields[-1].slots.stop
+    return None if slots <= _ALL_PAIRS else key_count(slots, _ALL_PAIRS)
 
 
 @keras.saving.register_keras_serializable("tfctr")
@@ -21,6 +28,14 @@ class Poly2(ReadyModel):
             "How many weights the pairs are hashed to.",
             check=_checks.integer,
             rule=lambda o: pair_table_size(o.spec, 2**21),
+        )
+        num_key_slots = Option(
+            "Keeps only the pairs with one of this many inputs, taken from the fields with the "
+            f"most values. None keeps all, as the default does up to {_ALL_PAIRS} inputs a row.",
+            "auto",
+            _checks.optional_integer,
+            _num_key_slots,
+            if_not_saved=None,
         )
         pair_l2 = Option(
             "The penalty on the pairs' weights.",
@@ -34,5 +49,9 @@ class Poly2(ReadyModel):
     @staticmethod
     def terms(parts: Parts) -> list[Term]:
         o = parts.options
-        pairs = functools.partial(PairTerm, o.spec, o.num_pair_weights, l2=o.pair_l2)
+        slots = [slot for field in by_values(o.spec) for slot in field.slots]
+        keys = o.num_key_slots and slots[: o.num_key_slots]
+        pairs = functools.partial(
+            PairTerm, o.spec, o.num_pair_weights, key_slots=keys, l2=o.pair_l2
+        )
         return [parts.linear(), parts.term("pairs", pairs, parts.inputs)]

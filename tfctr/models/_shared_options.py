@@ -7,12 +7,14 @@ import math
 from typing import Any
 
 from tfctr._utils import _checks
+from tfctr.features._fields import Field
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers import HCNet
 from tfctr.layers._mlp import checked_units
 from tfctr.models._options import Option, Options, one_of
 
 _SMALL_LOG = 20_000
+WIDE = 50  # Fields. Past this, defaults keep the cost of a row linear in their number.
 
 
 def num_pairs(spec: FeatureSpec) -> int:
@@ -22,6 +24,21 @@ def num_pairs(spec: FeatureSpec) -> int:
 def pair_table_size(spec: FeatureSpec, limit: int) -> int:
     """A power of two with room for every pair in the log, up to a limit."""
     return min(1 << (spec.num_rows * num_pairs(spec)).bit_length(), limit)
+
+
+def key_count(size: int, limit: int) -> int:
+    """How many of `size` things to pair with all, for about as many pairs as `limit` have."""
+    return max(2, math.comb(limit, 2) // size)
+
+
+def by_values(spec: FeatureSpec) -> list[Field]:
+    """The fields, those with the most values first. Their pairs have the most to remember."""
+    return sorted(spec.fields, key=lambda field: -field.num_values)
+
+
+def _embedding_dim(options: Options) -> int:
+    fields = len(options.spec.fields)
+    return 16 if fields <= 250 else 8 if fields <= 1000 else 4
 
 
 def short_path_l2(options: Options) -> float:
@@ -55,7 +72,7 @@ def _hcnet(name: str, value: Any) -> HCNet | None:
 class EmbeddingOptions(Options):
     """The keywords of `Parts.slots`, `Parts.fields` and `Parts.memory`."""
 
-    embedding_dim = Option("The width of the embeddings.", None, _checks.integer, lambda o: 16)
+    embedding_dim = Option("The width of the embeddings.", None, _checks.integer, _embedding_dim)
     hcnet = Option("A memory of pairs. The model builds its own copy of the layer.", None, _hcnet)
     embedding_l2 = Option(
         "The penalty on the whole embedding table.",
