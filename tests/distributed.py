@@ -8,10 +8,13 @@ import sys
 
 import keras
 import numpy as np
+import pytest
 import tensorflow as tf
 
 import tfctr
 from tests.helpers import every_kind
+from tfctr._cli import main
+from tfctr._distribute import _devices
 from tfctr._utils import _cluster
 from tfctr.io import _source
 from tfctr.layers import HCNet, _table
@@ -19,9 +22,7 @@ from tfctr.layers import HCNet, _table
 
 def mirrored(folder):
     """Prints, for each model, how far two replicas end from one device, and how far they moved."""
-    cpu = tf.config.list_physical_devices("CPU")[0]
-    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    strategy = _two_devices()
     _table.SMALL_TABLE = 0  # So that every table has a sparse gradient.
     log, features = every_kind(64 * 3)
     spec = tfctr.FeatureSpec([*features, tfctr.Categorical("id", hash_buckets=50_000)], "click")
@@ -47,6 +48,25 @@ def mirrored(folder):
     served = tfctr.serving.load(tfctr.export(model, folder)).predict(log)
     np.testing.assert_allclose(served, model.predict(batches, verbose=0)[:, 0], atol=1e-5)
     return results
+
+
+def half_precision(folder):
+    """Trains on two replicas with the options of Keras that each of them could get wrong."""
+    strategy = _two_devices()
+    log = tfctr.datasets.synthetic_clicks(64 * 50).to_pandas()
+    spec = tfctr.FeatureSpec.infer(log, "click")
+    with strategy.scope():
+        model = tfctr.models.DNN(spec, hidden_units=[8], policy="mixed_float16")
+        with pytest.raises(ValueError, match="`gradient_accumulation_steps` does not work"):
+            model.compile(tfctr.optimizers.LazyAdam(gradient_accumulation_steps=2))
+        adam = tfctr.optimizers.LazyAdam(0.01)
+        scaled = keras.optimizers.LossScaleOptimizer(adam, dynamic_growth_steps=4)
+        model.compile(scaled, steps_per_execution=8)
+    history = model.fit(log, batch_size=64, epochs=4, class_weight={1: 3}, verbose=0).history
+    log.to_csv(path := f"{folder}/log.csv")
+    for how in "--label=click", f"--resume={folder}/m.keras":
+        assert main(["train", path, how, "--epochs=1", f"--save={folder}/m.keras"]) == 0
+    return history["loss"], int(adam.iterations.numpy())
 
 
 def train(folder, pattern, die_at, own_model=False):
@@ -105,6 +125,12 @@ class Weights(keras.metrics.Sum):
 
     def update_state(self, y_true, y_pred, sample_weight=None):
         super().update_state(tf.round((sample_weight - 1) * 2**14) % 251)
+
+
+def _two_devices():
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+    return _devices.use_all()[0]
 
 
 def _own_model(spec):

@@ -75,6 +75,14 @@ def test_two_replicas_end_where_one_device_does(tmp_path):
         assert losses[0] == pytest.approx(losses[1], rel=1e-4), name
 
 
+def test_two_replicas_take_half_precision_and_class_weights_and_the_command_uses_both(tmp_path):
+    (output,) = outputs(start("half_precision", tmp_path))
+    losses, steps = json.loads(output.splitlines()[-1])
+    assert losses[-1] < losses[0]
+    assert 100 < steps < 200  # Those whose scaled gradients overflowed were skipped.
+    assert output.count("Devices: CPU:0, CPU:1.") == 2
+
+
 def test_after_a_kill_one_process_and_two_workers_go_on_from_the_backup(folder):
     (unbroken,) = results(start("train", folder, "part-*.csv", None))
     assert start("train", folder, "part-*.csv", STEPS + 11).wait(240) == -signal.SIGKILL

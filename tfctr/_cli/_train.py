@@ -4,13 +4,14 @@ import argparse
 import os
 import pathlib
 import sys
-import tempfile
 
 import keras
 import tensorflow as tf
 
 import tfctr
 from tfctr._cli import _reading
+from tfctr._distribute import _devices
+from tfctr._distribute._saving import own_path
 from tfctr._utils import _checks, _cluster
 from tfctr.layers._spec_layer import find_spec
 
@@ -43,11 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    # Workers must find each other before TensorFlow does anything else.
-    several = _cluster.num_workers() > 1
-    strategy = (
-        tf.distribute.MultiWorkerMirroredStrategy() if several else tf.distribute.get_strategy()
-    )
+    strategy, devices = _devices.use_all()
     _check(args)
     keras.utils.set_random_seed(args.seed)
     source = _reading.source(args)
@@ -64,13 +61,17 @@ def run(args: argparse.Namespace) -> None:
         spec = tfctr.FeatureSpec.infer(
             train, args.label, exclude=args.exclude, overrides=overrides, weight=args.weight
         )
+    print(devices)
     with strategy.scope():
         model = tfctr.grow(yesterday, spec) if args.resume else _MODELS[args.model or "dcnv2"](spec)
 
     batches = spec.dataset(train, args.batch_size, shuffle=True, negative_rate=args.negative_rate)
     fit(model, batches, spec.dataset(valid), args.epochs, args.backup)
     if args.save:
-        _save(model, pathlib.Path(args.save).expanduser())
+        with own_path(args.save, _cluster.is_chief()) as path:
+            model.save(path)
+        if _cluster.is_chief():
+            print(f"Saved to {path}")
     if args.export and _cluster.is_chief():
         print(f"Exported to {tfctr.export(model, args.export)}")
 
@@ -88,11 +89,9 @@ def fit(
         raise ValueError(f"The label {spec.label!r} is the same in every training row.")
     print(f"{spec}\n\nTraining {type(model).__name__}", flush=True)
     callbacks = [keras.callbacks.EarlyStopping(patience=_PATIENCE, restore_best_weights=True)]
-    if backup:  # Keras deletes the folder when it is done, so it gets one of its own.
-        folder = os.path.join(backup, "tfctr-backup")
-        callbacks.append(
-            keras.callbacks.BackupAndRestore(folder, _BACKUP_STEPS, double_checkpoint=True)
-        )
+    if backup:
+        folder = os.path.join(os.path.expanduser(backup), "tfctr-backup")
+        callbacks.append(keras.callbacks.BackupAndRestore(folder, _BACKUP_STEPS))
     verbose = 1 if sys.stdout.isatty() else 2
     model.fit(train, validation_data=valid, epochs=epochs, callbacks=callbacks, verbose=verbose)
     result = model.evaluate(valid, verbose=0, return_dict=True)
@@ -113,15 +112,6 @@ def _check(args: argparse.Namespace) -> None:
         pathlib.Path(args.save).expanduser().parent.mkdir(parents=True, exist_ok=True)
     if args.export and _cluster.is_chief():
         pathlib.Path(args.export).expanduser().mkdir(parents=True, exist_ok=True)
-
-
-def _save(model: keras.Model, path: pathlib.Path) -> None:
-    """Replaces the file only by a whole one, for it may be yesterday's only copy."""
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
-        model.save(draft := pathlib.Path(folder, path.name))
-        if _cluster.is_chief():
-            draft.replace(path)
-            print(f"Saved to {path}")
 
 
 def _model_name(text: str) -> str:

@@ -1,57 +1,43 @@
-"""What `fit` adds to, and changes in, the callbacks of a distributed model."""
+"""What `fit` adds to, and changes in, the callbacks."""
 
 import contextlib
 import copy
-import os
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from tfctr._distribute import _replicas
+from tfctr._distribute._backup import Backup
+from tfctr._distribute._saving import own_path
 from tfctr._utils import _cluster
 from tfctr.layers._spec_layer import all_layers
 
-Callbacks = Sequence[keras.callbacks.Callback] | None
-
 
 @contextlib.contextmanager
-def for_this_worker(strategy: Any, callbacks: Callbacks) -> Iterator[Callbacks]:
-    """Lets all workers be given the same checkpoints and backups, which only the chief writes.
-
-    Saving reads values that all workers must agree on, so the others save too, to a scratch folder.
-    """
-    if not _replicas.is_mirrored(strategy) or isinstance(callbacks, keras.callbacks.CallbackList):
-        yield callbacks
+def for_fit(
+    strategy: Any, first: keras.callbacks.Callback, given: Any, owner: Callable[[], dict[str, str]]
+) -> Iterator[Any]:
+    """Lets all workers be given the same checkpoints and backups, which only the chief writes."""
+    if isinstance(given, keras.callbacks.CallbackList):
+        yield given
         return
-    callbacks = [_SameStatistics(strategy), *keras.tree.flatten(callbacks or [])]
-    if _replicas.num_workers(strategy) == 1:
-        yield callbacks
-        return
-    with tempfile.TemporaryDirectory(prefix="tfctr-") as scratch:
-        own = [
-            callback
-            if _cluster.is_chief()
-            else _redirected(callback, os.path.join(scratch, str(i)))
-            for i, callback in enumerate(callbacks)
-        ]
-        yield [*own, _SameStart(strategy)]
-
-
-def _redirected(callback: keras.callbacks.Callback, folder: str) -> keras.callbacks.Callback:
-    if isinstance(callback, keras.callbacks.BackupAndRestore):
-        if os.path.isdir(callback.backup_dir):
-            shutil.copytree(callback.backup_dir, folder)
-        return keras.callbacks.BackupAndRestore(
-            folder, callback.save_freq, callback.double_checkpoint
-        )
-    if isinstance(callback, keras.callbacks.ModelCheckpoint):
-        callback = copy.copy(callback)
-        callback.filepath = os.path.join(folder, os.path.basename(callback.filepath))
-    return callback
+    several = _replicas.num_workers(strategy) > 1
+    chief = not several or _cluster.is_chief()
+    callbacks = [first]
+    backups: list[keras.callbacks.BackupAndRestore] = []
+    if _replicas.is_mirrored(strategy):
+        callbacks.insert(0, _SameStatistics(strategy))
+    with contextlib.ExitStack() as stack:
+        for callback in keras.tree.flatten(given or []):
+            if isinstance(callback, keras.callbacks.ModelCheckpoint) and not chief:
+                callback = copy.copy(callback)
+                callback.filepath = stack.enter_context(own_path(callback.filepath, chief))
+            is_backup = type(callback) is keras.callbacks.BackupAndRestore
+            (backups if is_backup else callbacks).append(callback)
+        callbacks += [Backup(backup, owner(), callbacks, chief) for backup in backups]
+        yield [*callbacks, _SameStart(strategy)] if several else callbacks
 
 
 class _SameStart(keras.callbacks.Callback):

@@ -81,23 +81,29 @@ def weighted_by_rows(loss: tf.Tensor, predictions: Any) -> tf.Tensor:
     return share * loss + tf.stop_gradient((1 - share) * loss)
 
 
-def deal(strategy: Any, data: Any, options: dict[str, Any], steps_option: str) -> Any:
-    """Replaces a `spec.dataset()` by each replica's batches, and notes their number in `options`.
+def deal(strategy: Any, call: dict[str, Any], data: str, steps: str) -> EncodedRows | None:
+    """Replaces a `spec.dataset()` in a call by each replica's batches, and notes their number.
 
     Every row comes once in that many steps, and no replica's batch is empty.
+
+    Returns:
+        This worker's rows, if the data is such a dataset.
     """
-    if not is_mirrored(strategy) or not isinstance(data, tf.data.Dataset):
-        return data
-    if (batching := ORIGINS.get(data)) is None:
-        return data
+    if not isinstance(call[data], tf.data.Dataset) or not (batching := ORIGINS.get(call[data])):
+        return None
+    if not is_mirrored(strategy):
+        return batching.rows
+    dealt = []
 
     def own_batches(context: tf.distribute.InputContext) -> tf.data.Dataset:
         rows, counts = _own_rows(strategy, batching, context.input_pipeline_id)
         sizes = _sizes(counts, context.input_pipeline_id, batching, strategy)
-        options[steps_option] = options.get(steps_option) or len(sizes)
+        call[steps] = call[steps] or len(sizes)
+        dealt.append(rows)
         return batching.batches(rows, sizes.ravel(), sizes.size).repeat()
 
-    return strategy.distribute_datasets_from_function(own_batches)
+    call[data] = strategy.distribute_datasets_from_function(own_batches)
+    return dealt[0]
 
 
 def _own_rows(strategy: Any, batching: Batching, index: int) -> tuple[EncodedRows, np.ndarray]:

@@ -1,22 +1,27 @@
 """A functional model whose `fit` scales."""
 
-from collections.abc import Sequence
+import functools
+import inspect
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tfctr._distribute import _callbacks, _replicas
+from tfctr._distribute import _callbacks, _owner, _replicas
+from tfctr._distribute._saving import write_whole
+from tfctr.models import _inputs
+from tfctr.models._divergence import StopOnDivergence, not_finite
 from tfctr.models._rare_sizes import BySize
+from tfctr.optimizers._loss_scale import check_finite
 
 
 @keras.saving.register_keras_serializable("tfctr")
 class Model(keras.Model):
     """`keras.Model(inputs, outputs)`, for your own architecture. The ready models are these too.
 
-    It differs from Keras's in three ways. It trains under `MultiWorkerMirroredStrategy`. Under any
-    mirrored strategy, it deals out the rows of a `spec.dataset()`. And under XLA, it does not
-    compile again for a short last batch.
+    Unlike Keras's, it takes raw sources, stops when it diverges, and never replaces a good file by
+    a bad one. It trains under `MultiWorkerMirroredStrategy`, and under any mirrored strategy it
+    deals out the rows of a `spec.dataset()`. Under XLA, it does not compile for a short last batch.
 
     Example:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(500), label="click")
@@ -41,40 +46,86 @@ class Model(keras.Model):
     def losses(self) -> list[tf.Tensor]:
         return _replicas.own(super().losses)
 
-    def fit(
-        self,
-        x: Any = None,
-        y: Any = None,
-        batch_size: int | None = None,
-        epochs: int = 1,
-        verbose: Any = "auto",
-        callbacks: Sequence[keras.callbacks.Callback] | None = None,
-        *args: Any,
-        **kwargs: Any,
-    ) -> keras.callbacks.History:
-        """As in Keras, without its warning that a dataset cannot be shuffled."""
-        strategy = self.distribute_strategy
-        if isinstance(x, tf.data.Dataset) and len(args) < 3:
-            kwargs.setdefault("shuffle", False)
-        x = _replicas.deal(strategy, x, kwargs, "steps_per_epoch")
-        if "validation_data" in kwargs:
-            valid = kwargs["validation_data"]
-            kwargs["validation_data"] = _replicas.deal(strategy, valid, kwargs, "validation_steps")
-        with _callbacks.for_this_worker(strategy, callbacks) as own:
-            return super().fit(x, y, batch_size, epochs, verbose, own, *args, **kwargs)
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """As in Keras. Under a mirrored strategy, each execution is one step."""
+        super().compile(*args, **kwargs)
+        inner = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        if inner is not self.optimizer:
+            self.optimizer.check_finite = check_finite
+        if _replicas.is_mirrored(self.distribute_strategy):
+            self.steps_per_execution = 1  # Keras's loop would run on into the next epoch's rows.
+            if inner and inner.gradient_accumulation_steps:
+                raise ValueError(
+                    "`gradient_accumulation_steps` does not work on several replicas, as Keras "
+                    "would sum their gradients inside a branch. Use a larger `batch_size`."
+                )
 
-    def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """As in Keras. Among several workers, all must call it, and all get the same result."""
-        x = _replicas.deal(self.distribute_strategy, x, kwargs, "steps")
-        return super().evaluate(x, *args, **kwargs)
+    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """As in Keras, but `x` and `validation_data` may be any source, as well as batches.
+
+        The scale of `sample_weight` and `class_weight` changes nothing, and both multiply the
+        rows' own weights. If the training diverges, it stops with a `ValueError`.
+        """
+        call = _arguments(super().fit, args, kwargs)
+        spec, strategy = _inputs.spec_of(self), self.distribute_strategy
+        _inputs.encode_validation(spec, call)
+        _inputs.encode(spec, call, labels=True)
+        _inputs.weigh_classes(spec, call)
+        call["sample_weight"] = _inputs.normalized(call["sample_weight"])
+        if isinstance(train := call["x"], tf.data.Dataset):
+            call["shuffle"] = False  # Keras would warn that it cannot.
+        stop = StopOnDivergence(spec, train, call["validation_data"])
+        rows = _replicas.deal(strategy, call, "x", "steps_per_epoch")
+        _replicas.deal(strategy, call, "validation_data", "validation_steps")
+        owner = functools.partial(_owner.describe, self, spec, rows or (train, call["y"]))
+        with _callbacks.for_fit(strategy, stop, call["callbacks"], owner) as callbacks:
+            return super().fit(**{**call, "callbacks": callbacks})
+
+    def evaluate(self, *args: Any, **kwargs: Any) -> Any:
+        """As in Keras, for any source too. All workers must call it, and get the same result."""
+        call = _arguments(super().evaluate, args, kwargs)
+        _inputs.encode(_inputs.spec_of(self), call, labels=True)
+        call["sample_weight"] = _inputs.normalized(call["sample_weight"])
+        _replicas.deal(self.distribute_strategy, call, "x", "steps")
+        return super().evaluate(**call)
 
     def predict(self, *args: Any, **kwargs: Any) -> Any:
-        """As in Keras. Among several workers, each predicts every row on its own."""
+        """As in Keras, for any source too. Each of several workers predicts every row."""
+        call = _arguments(super().predict, args, kwargs)
+        _inputs.encode(_inputs.spec_of(self), call, labels=False)
         self._alone = _replicas.num_workers(self.distribute_strategy) > 1
         try:
-            return super().predict(*args, **kwargs)
+            return super().predict(**call)
         finally:
             self._alone = False
+
+    def save(self, filepath: Any, overwrite: bool = True, *args: Any, **kwargs: Any) -> None:
+        """As in Keras, but a file is replaced whole or not at all, and only by a finite model."""
+        if str(filepath).endswith((".h5", ".hdf5")):
+            raise ValueError(f"Keras could not load {filepath}. Use a name that ends in .keras.")
+        self._write(filepath, overwrite, super().save, args, kwargs)
+
+    def save_weights(
+        self, filepath: Any, overwrite: bool = True, *args: Any, **kwargs: Any
+    ) -> None:
+        """As in Keras, with the guards of `save`."""
+        self._write(filepath, overwrite, super().save_weights, args, kwargs)
+
+    def _write(self, path: Any, overwrite: bool, save: Any, args: Any, kwargs: Any) -> None:
+        if name := not_finite(self):
+            raise ValueError(f"{path} was not written: `{name}` is not finite.")
+        if str(path).startswith("hf://") or (not overwrite and tf.io.gfile.exists(path)):
+            save(path, overwrite, *args, **kwargs)  # Keras uploads it, or asks.
+        else:
+            write_whole(path, lambda draft: save(draft, True, *args, **kwargs))
+
+    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> Any:
+        if save_type == "savedmodel" and _inputs.spec_of(self):
+            raise ValueError(
+                "This SavedModel would lack the encoder, and could not score raw rows. Write one "
+                "with tfctr.export(model, path)."
+            )
+        return super()._trackable_children(save_type, **kwargs)
 
     def compute_loss(
         self,
@@ -111,3 +162,10 @@ class Model(keras.Model):
             make(force=True)
             self.run_eagerly = False
             setattr(self, name, BySize(compiled, eager=getattr(self, name)))
+
+
+def _arguments(method: Any, args: Any, kwargs: Any) -> _inputs.Arguments:
+    """All arguments of a call, by name."""
+    bound = inspect.signature(method).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return {**bound.arguments.pop("kwargs", {}), **bound.arguments}
