@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import tfctr
 from tfctr._cli import _demo, _inspect, _predict, _train
+from tfctr.io._files import without_secrets
 
 _COMMANDS = {"train": _train, "predict": _predict, "inspect": _inspect, "demo": _demo}
 
@@ -25,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, OSError, ImportError) as error:
-        print(f"tfctr: {error}", file=sys.stderr)
+        print(f"tfctr: {without_secrets(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

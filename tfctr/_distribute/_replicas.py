@@ -112,7 +112,7 @@ def _own_rows(strategy: Any, batching: Batching, index: int) -> tuple[EncodedRow
     if workers == 1:
         return batching.rows, np.array([batching.rows.count()])
     if files := _own_files(reading.source.parts, index, workers):
-        rows = EncodedRows(reading._replace(source=Chain(files)))
+        rows = EncodedRows(reading._replace(source=Chain(files, whole=reading.source)))
         try:
             count = rows.count()
         except NoRows:
