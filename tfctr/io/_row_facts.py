@@ -3,7 +3,6 @@
 They are the same whichever other columns are read, and however the rows are cut into blocks.
 """
 
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -16,10 +15,8 @@ KEY, BLANK = NAMES = "\0key", "\0blank"
 _KEY_COLUMNS = 8
 _KEY_ITEMS = 4
 _CONTEXT_ROWS = 32
-_WINDOW_ROWS = 1 << 16
+_WINDOW_ROWS = 4096
 _POWERS = np.cumprod(np.full(_CONTEXT_ROWS, 0x9E3779B97F4A7C15, np.uint64))
-_COMMA = pa.scalar(",")
-_GAPS_ARE_EMPTY = pc.JoinOptions(null_handling="replace")
 
 Cells = Mapping[int, pa.ChunkedArray]
 
@@ -64,8 +61,8 @@ class Keys:
 
     def __call__(self, cells: Cells, rows: int) -> pa.Array:
         columns = [_as_text(cells[position]) for position in self.positions]
-        lines = pc.binary_join_element_wise(*columns, _COMMA, options=_GAPS_ARE_EMPTY)
-        hashes = np.fromiter(map(zlib.crc32, lines.cast(pa.binary()).to_numpy()), np.uint64, rows)
+        text = pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
+        hashes = (_POWERS[: len(columns)] + 2) @ _hashed(text).reshape(-1, rows)
         hashes = np.concatenate([self._context, hashes])
         self._context = hashes[rows:]
         runs = np.convolve(hashes, _POWERS, "valid")
@@ -84,6 +81,18 @@ class Keys:
         return runs + positions[-len(runs) :]
 
 
+def _hashed(text: pa.StringArray) -> np.ndarray:
+    """Hashes the first and the last eight bytes of each cell, which NumPy can do all at once."""
+    offsets = np.frombuffer(text.buffers()[1], np.int32, len(text) + 1).astype(np.intp)
+    data = b"".join([bytes(8), text.buffers()[2]])
+    before = np.ndarray(len(data) - 7, "<u8", data, strides=[1])  # The eight before each offset.
+    lengths = np.minimum(np.diff(offsets), 8)
+    foreign = (64 - 8 * lengths).view(np.uint64)
+    first, last = before[offsets[:-1] + lengths] >> foreign, before[offsets[1:]] >> foreign
+    hashes = first * _POWERS[0] + last * _POWERS[1]
+    return hashes ^ hashes >> 32
+
+
 def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Cells as a file would spell them. Of a list or a map, the first items are enough."""
     if cells.type == pa.string():
@@ -94,6 +103,6 @@ def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         if not pa.types.is_nested(cells.type):
             return cells.cast(pa.string(), safe=False)
         items = pc.list_slice(cells, 0, _KEY_ITEMS, return_fixed_size_list=False)
-        return pc.binary_join(items.cast(pa.list_(pa.string())), _COMMA)
+        return pc.binary_join(items.cast(pa.list_(pa.string())), ",")
     except pa.ArrowException:  # A column that has no text may well be excluded.
-        return pa.nulls(len(cells), pa.string())
+        return pa.chunked_array([pa.nulls(len(cells), pa.string())])
