@@ -1,5 +1,9 @@
 """Batching, shuffling, labels and weights."""
 
+import concurrent.futures
+import threading
+
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -9,6 +13,7 @@ from hypothesis import strategies as st
 import tfctr
 from tests.helpers import labels_of
 from tfctr.data import _records, _rows
+from tfctr.data._shards import Worker
 from tfctr.io import DataError, _progress
 
 
@@ -56,7 +61,7 @@ def test_structure_of_batches():
     spec = tfctr.FeatureSpec.infer(log, label="y", weight="w")
     ((x, y, w),) = spec.dataset(log)
     assert x.keys() == spec.inputs().keys()
-    assert (y.numpy().tolist(), w.numpy().tolist()) == ([[1], [0]], [0.5, 2])
+    assert (y.numpy().tolist(), w.numpy().tolist()) == ([[1], [0]], pytest.approx([0.4, 1.6]))
     assert spec.label_statistics.mean == pytest.approx(0.2)
     for unlabelled in spec.dataset({"x": ["a"]}), spec.dataset(log, labels=False):
         assert unlabelled.element_spec.keys() == x.keys()
@@ -85,7 +90,7 @@ def test_a_changed_file_is_noticed(tmp_path):
     path.unlink()
     assert labels_of(dataset).tolist() == [0, 0, 1]
     path.write_text("x,y\n" + "a,1\n" * 9)
-    with pytest.raises(tf.errors.OpError, match=r"log\.csv has changed its length"):
+    with pytest.raises(tf.errors.OpError, match=r"log\.csv has been replaced"):
         labels_of(dataset)
 
 
@@ -109,3 +114,64 @@ def test_a_long_pass_shows_progress(monkeypatch, capsys):
     monkeypatch.setattr(_progress, "_SECONDS", 0)
     numbered(10)
     assert "Reading The table: 10 rows" in capsys.readouterr().err
+
+
+def test_the_negatives_follow_the_seed():
+    log = {"x": np.arange(400), "y": np.arange(400) % 10 == 0}
+    spec = tfctr.FeatureSpec([tfctr.Categorical("x", min_count=1)], "y").adapt(log)
+
+    def kept(seed=None):
+        return (
+            next(iter(spec.dataset(log, seed=seed, negative_rate=0.5)))[0]["ids"].numpy().tolist()
+        )
+
+    assert kept(1) == kept(1) != kept(2)
+    drawn = [[keras.utils.set_random_seed(seed), kept()] for seed in (1, 1, 2)]
+    assert drawn[0] == drawn[1] != drawn[2]
+
+
+@pytest.mark.parametrize("cached", [True, False])
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_rows_that_are_appended_wait_for_the_next_dataset(tmp_path, monkeypatch, cached, shuffle):
+    monkeypatch.setattr(_rows, "MEMORY_BYTES", 0)
+    (path := tmp_path / "log.csv").write_text("x,y\n" + "".join(f"a,{i}\n" for i in range(300)))
+    spec = tfctr.FeatureSpec([tfctr.Categorical("x")], "y").adapt(path)
+    dataset = spec.dataset(path, 64, shuffle=shuffle, max_cache_bytes=None if cached else 4000)
+    for more in "b,-5\n" * 100, "half a ro" * cached:
+        with path.open("a") as file:
+            file.write(more)
+        assert sorted(labels_of(dataset)) == list(range(300))
+
+
+@pytest.mark.parametrize("files", [1, 2])
+def test_workers_share_a_transformed_dataset_and_the_scale_of_its_weights(files):
+    log = {"x": np.zeros(100), "row": np.arange(100) + 2, "w": np.repeat([1.0, 3.0], 50)}
+    spec = tfctr.FeatureSpec([tfctr.Numeric("x")], "row", "w").adapt(log)
+    parts = [{k: x[rows] for k, x in log.items()} for rows in np.split(np.arange(100), files)]
+    dataset = spec.dataset(parts, 20).map(lambda x, y, w: (x, -y, w)).prefetch(1)
+    posted, barrier = {}, threading.Barrier(2, timeout=60)
+
+    def work(number):
+        def gather(x):
+            posted[number] = x
+            barrier.wait()
+            return [np.stack([posted[0], posted[1]]), barrier.wait()][0]
+
+        batches, steps, _ = dataset.for_worker(Worker(number, 2, 1, gather))
+        assert steps == len(batches) == 5
+        return {int(y): float(w) for _, [y], w in batches.unbatch().as_numpy_iterator()}
+
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(work, range(2))
+    assert len(first) == len(second) == 50
+    assert first | second == dict(zip(-log["row"], log["w"] / 2, strict=True))
+
+
+def test_wide_rows_are_encoded_a_few_at_a_time(monkeypatch):
+    monkeypatch.setattr(_rows, "_MAX_SLOTS_AT_ONCE", 7000)
+    log = {"x": ["a|b"] * 50, "row": np.arange(50) + 2}
+    spec = tfctr.FeatureSpec([tfctr.MultiValued("x", max_length=1000)], "row").adapt(log)
+    sizes, encode = [], spec.encoder.encode_block
+    spec.encoder.encode_block = lambda block: [sizes.append(len(block)), encode(block)][1]
+    np.testing.assert_equal(labels_of(spec.dataset(log)), log["row"])
+    assert max(sizes) == 7

@@ -91,3 +91,68 @@ def test_only_an_extension_will_do(spec):
     other = tfctr.FeatureSpec(spec.features, "click").adapt(TUESDAY)
     with pytest.raises(ValueError, match=r"made by model\.spec\.extended"):
         tfctr.grow(tfctr.models.Linear(spec), other)
+
+
+@pytest.mark.parametrize("compiled_again", [True, False])
+def test_frozen_layers_stay_frozen(spec, compiled_again):
+    model = tfctr.models.DNN(spec, hidden_units=[4], batch_norm=True)
+    model.compile(run_eagerly=True)
+    model.fit(spec.dataset(MONDAY), verbose=0)
+    for name in "hidden_0", "norm_0":
+        model.get_layer(name).trainable = False
+    if compiled_again:
+        model.compile(run_eagerly=True)
+        model.fit(spec.dataset(MONDAY), verbose=0)
+    grown = tfctr.grow(model, spec.extended(TUESDAY))
+    assert [w.path for w in grown.trainable_weights] == [w.path for w in model.trainable_weights]
+    np.testing.assert_equal(*(m.optimizer.variables[-1].numpy() for m in (model, grown)))
+    grown.fit(grown.spec.dataset(TUESDAY), verbose=0)
+    for name, frozen in ("hidden_0", True), ("logit", False):
+        assert np.array_equal(*(m.get_layer(name).kernel for m in (model, grown))) == frozen
+
+
+@pytest.mark.parametrize(("steps", "rate"), [(1, 0.1), (1000, 0.1 * np.cos(np.pi / 2000) ** 2)])
+def test_a_schedule_that_has_run_out_starts_again(spec, tmp_path, steps, rate):
+    schedule = keras.optimizers.schedules.CosineDecay(0.1, steps)
+    model = tfctr.models.Linear(spec, learning_rate=schedule)
+    model.fit(spec.dataset(MONDAY), verbose=0)
+    tfctr.grow(model, spec.extended(TUESDAY)).save(tmp_path / "model.keras")
+    grown = keras.saving.load_model(tmp_path / "model.keras")
+    assert float(grown.optimizer.learning_rate) == pytest.approx(rate, rel=5e-7)
+    before = grown.get_layer("linear").table.numpy()
+    grown.fit(grown.spec.dataset(TUESDAY), verbose=0)
+    assert np.abs(grown.get_layer("linear").table.numpy() - before).max() > 0.01
+
+
+class Tower(keras.layers.Layer):
+    def __init__(self, embedding, **kwargs):
+        super().__init__(**kwargs)
+        self.embedding = embedding
+
+    def build(self, input_shape):
+        if not self.embedding.built:
+            self.embedding.build(input_shape)
+
+    def call(self, inputs):
+        return keras.ops.sum(self.embedding(inputs), axis=1)
+
+    def get_config(self):
+        embedding = keras.saving.serialize_keras_object(self.embedding)
+        return {**super().get_config(), "embedding": embedding}
+
+    @classmethod
+    def from_config(cls, config):
+        return cls(**keras.saving.deserialize_keras_object(config))
+
+
+def test_layers_and_models_inside_a_model_grow_too(spec):
+    inputs = spec.inputs()
+    towers = Tower(tfctr.layers.FieldEmbedding(spec, 1))(inputs) + own_model(spec)(inputs)
+    model = tfctr.Model(inputs, towers * tfctr.models.FM(spec)(inputs))
+    extended = spec.extended(TUESDAY)
+    grown = tfctr.grow(model, extended)
+    assert type(grown) is tfctr.Model
+    np.testing.assert_equal(
+        *(np.array(m(encode(s, MONDAY))) for m, s in [(model, spec), (grown, extended)])
+    )
+    assert np.isfinite(grown(encode(extended, TUESDAY))).all()

@@ -103,3 +103,16 @@ def test_a_misspelt_column_is_an_error(options):
 def test_even_a_few_formatted_numbers_are_not_taken_for_categories(cell):
     with pytest.raises(DataError, match="holds numbers written like"):
         FeatureSpec.infer({"price": [cell, "20"] * 5})
+
+
+@pytest.mark.parametrize("codes", [["V27", "E849.1"], ["4.2.1"]])
+def test_codes_that_are_mostly_digits_are_categories(codes):
+    cells = [*map(str, np.arange(600) % 150 / 2), *codes * 5]
+    assert FeatureSpec.infer({"x": cells}).features == (Categorical("x"),)
+
+
+def test_one_very_long_sparse_row_is_refused_by_its_number(tmp_path):
+    long = " ".join(f"{i}:1" for i in range(2000))
+    (path := tmp_path / "log.libsvm").write_text("0 1:1 2:1 3:1\n" * 40_000 + f"1 {long}\n")
+    with pytest.raises(DataError, match=r"row 40001: .* 2,000 items where the mean is 3\.0"):
+        FeatureSpec.infer(path, "label")

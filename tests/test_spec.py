@@ -2,6 +2,7 @@
 
 import collections
 import pickle
+import resource
 
 import numpy as np
 import pyarrow as pa
@@ -98,3 +99,30 @@ def test_sample_does_not_depend_on_blocks(block):
         pieces.add(table[start : start + max(block, 30)])
     assert len(whole.rows()) == 100
     assert pieces.rows() == whole.rows()
+
+
+def test_a_failed_save_leaves_the_old_file_and_a_good_one_keeps_its_mode(tmp_path):
+    log, features = every_kind()
+    spec = FeatureSpec(features, "click").adapt(log)
+    (path := tmp_path / "spec.json").write_text("yesterday")
+    path.chmod(0o600)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))  # As on a full disk.
+    try:
+        with pytest.raises(OSError, match="too large"):
+            spec.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {path.name: "yesterday"}
+    spec.save(path)
+    assert (path.stat().st_mode & 0o777, FeatureSpec.load(path).marker) == (0o600, spec.marker)
+
+
+def test_a_field_that_shares_a_vocabulary_has_its_own_unseen_share():
+    log = {"item": ["a", "a", "b", "a"], "seen": ["a|x", "b|y", "z|a", ""]}
+    item, seen = (
+        FeatureSpec([Categorical("item"), MultiValued("seen", share="item")]).adapt(log).fields
+    )
+    assert item.statistics.vocabulary == ("a", "b")
+    assert (item.statistics.unseen, item.statistics.occurrences) == (0, 4)
+    assert (seen.statistics.unseen, seen.statistics.occurrences) == (3, 6)

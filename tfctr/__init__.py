@@ -10,12 +10,32 @@ if keras.backend.backend() != "tensorflow":
         "Set KERAS_BACKEND=tensorflow before Keras is imported."
     )
 
-from tfctr import datasets, evaluation, explain, io, layers, metrics, models, optimizers, serving
+from tfctr import (
+    datasets,
+    evaluation,
+    explain,
+    features,
+    io,
+    layers,
+    metrics,
+    models,
+    optimizers,
+    serving,
+)
 from tfctr.data._split import split
 from tfctr.evaluation._comparison import compare
 from tfctr.evaluation._report import evaluate
-from tfctr.features._kinds import Categorical, MultiValued, Numeric, Timestamp, Vector
-from tfctr.features._spec import FeatureSpec
+from tfctr.features import (
+    Binary,
+    Categorical,
+    FeatureSpec,
+    MultiValued,
+    Numeric,
+    Rate,
+    Regression,
+    Timestamp,
+    Vector,
+)
 from tfctr.models._model import Model
 from tfctr.serving._export import export
 from tfctr.training._grow import grow
@@ -23,11 +43,14 @@ from tfctr.training._grow import grow
 __version__ = importlib.metadata.version("tfctr")
 
 __all__ = [
+    "Binary",
     "Categorical",
     "FeatureSpec",
     "Model",
     "MultiValued",
     "Numeric",
+    "Rate",
+    "Regression",
     "Timestamp",
     "Vector",
     "compare",
@@ -36,6 +59,7 @@ __all__ = [
     "evaluation",
     "explain",
     "export",
+    "features",
     "grow",
     "io",
     "layers",

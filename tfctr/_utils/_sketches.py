@@ -18,7 +18,7 @@ class Counter:
 
     def __init__(self, min_count: int, max_values: int) -> None:
         self._min_count = min_count
-        self._max_values = max_values
+        self.max_values = max_values
         self._parts: list[pa.Table] = []
         self._merged = self._pending = 0
         self.forgotten = 0
@@ -40,7 +40,7 @@ class Counter:
         counts = np.bincount(values.indices, parts["count"].to_numpy()).astype(np.int64)
         table = pa.table({"value": values.dictionary, "count": counts})
         rare = min(_RARE_VALUES, _RARE_BYTES * len(table) // max(table.nbytes, 1))
-        capacity = min(int(np.sum(counts >= self._min_count)), self._max_values) + rare
+        capacity = min(int(np.sum(counts >= self._min_count)), self.max_values) + rare
         if len(table) > capacity:
             self.forgotten = max(self.forgotten, len(table) - capacity)
             table = table.take(np.sort(np.argsort(-counts, kind="stable")[:capacity]))

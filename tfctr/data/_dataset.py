@@ -1,81 +1,74 @@
-"""From encoded rows to a `tf.data.Dataset` of batches."""
+"""The dataset that a spec makes of a source."""
 
-import itertools
+import functools
 import math
-import random
-import weakref
-from collections.abc import Iterator
-from typing import Any
+import operator
+from collections.abc import Callable
+from typing import Any, Self
 
-import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _cluster
+from tfctr.data import _shards
+from tfctr.data._batching import Batching
 from tfctr.data._rows import EncodedRows
 from tfctr.io import DataError
 
-# The datasets that `spec.dataset` made, so that a distributed `fit` can deal their rows out.
-ORIGINS: "weakref.WeakKeyDictionary[tf.data.Dataset, Batching]" = weakref.WeakKeyDictionary()
+Step = Callable[[tf.data.Dataset], tf.data.Dataset]
 
 
-class Batching:
-    """Rows, and how they are to be batched."""
+class Batches(tf.data.Dataset):
+    """A dataset that knows its rows, so that each worker can batch its own share of them.
+
+    It goes on knowing them after `map`, `prefetch` and `with_options`, which a worker repeats.
+    """
 
     def __init__(
-        self, rows: EncodedRows, batch_size: int | None, shuffle: bool, seed: int | None
+        self, rows: EncodedRows, batching: Batching, dataset: tf.data.Dataset, *steps: Step
     ) -> None:
-        self.rows = rows
-        # One of several workers reads nothing yet, as it may never need more than its share. And
-        # should TensorFlow deal out the batches, all of them must shuffle alike.
-        alone = _cluster.num_workers() == 1
-        self._count = rows.count() if alone else None
-        if seed is None and shuffle:
-            seed = random.getrandbits(31) if alone else 0
-        self._seed = seed if shuffle else None
-        self._epochs = itertools.count()
-        count = rows.reading.spec.num_rows if self._count is None else self._count
-        fitting = next((size for size in (1024, 512, 256) if count >= 75 * size), 128)
-        self.batch_size = batch_size or (fitting if shuffle else 1024)
+        self.rows, self.batching = rows, batching
+        self._dataset, self._steps = dataset, steps
+        super().__init__(tf.data.experimental.to_variant(dataset))
 
-    def dataset(self) -> tf.data.Dataset:
-        steps = None if self._count is None else math.ceil(self._count / self.batch_size)
-        dataset = self.batches(self.rows, self.batch_size, steps)
-        ORIGINS[dataset] = self
-        return dataset
+    @classmethod
+    def of(cls, rows: EncodedRows, batch_size: int | None, seed: int | None, usual: int) -> Self:
+        """Reads the rows. One of several workers does not yet, and expects the `usual` number."""
+        if _cluster.num_workers() > 1:
+            batching = Batching(batch_size, seed, usual)
+            return cls(rows, batching, batching(rows, batching.batch_size, None))
+        count, weights = rows.totals()
+        if not count or (weights.size and not weights.any()):
+            raise DataError(f"{rows.reading.source.name} has no labelled row with any weight.")
+        batching = Batching(batch_size, seed, count)
+        steps = math.ceil(count / batching.batch_size)
+        return cls(rows, batching, batching(rows, batching.batch_size, steps))
 
-    def batches(
-        self, rows: EncodedRows, sizes: int | np.ndarray, steps: int | None
-    ) -> tf.data.Dataset:
-        """Cuts rows into batches of one size, or of the given sizes in turn."""
-        kinds = {name: rows.dtype[name] for name in rows.dtype.names or ()}
-        signature = {name: tf.TensorSpec([None, *k.shape], k.base) for name, k in kinds.items()}
+    def for_worker(self, worker: _shards.Worker) -> tuple[tf.data.Dataset, int, EncodedRows]:
+        """The batches of a worker's replicas, in turn; the steps of an epoch; and its rows."""
+        own = _shards.shard(self.rows, worker)
+        sizes = _shards.batch_sizes(own, worker, self.batching.batch_size)
+        dataset = self.batching(own.rows, sizes.ravel(), sizes.size, own.totals)
+        dataset = functools.reduce(lambda x, step: step(x), self._steps, dataset)
+        return dataset, len(sizes), own.rows
 
-        def windows() -> Iterator[Any]:
-            if steps is not None and not _fits(rows.count(), sizes, steps):
-                raise DataError(
-                    f"{rows.reading.source.name} has changed its length since spec.dataset() was "
-                    "called. Call it again."
-                )
-            seed = None if self._seed is None else (self._seed, next(self._epochs))
-            for window in rows.windows(seed):
-                yield _structured({name: np.ascontiguousarray(window[name]) for name in kinds})
+    def map(self, *args: Any, **kwargs: Any) -> Self:
+        return self._then(operator.methodcaller("map", *args, **kwargs))
 
-        dataset = tf.data.Dataset.from_generator(windows, output_signature=_structured(signature))
-        dataset = dataset.prefetch(1).rebatch(sizes)
-        if steps is not None:
-            dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
-        options = tf.data.Options()
-        options.autotune.enabled = False  # Its thread can hold up the end of an epoch for seconds.
-        options.experimental_distribute.auto_shard_policy = (
-            tf.data.experimental.AutoShardPolicy.DATA
-        )
-        return dataset.prefetch(2).with_options(options)
+    def prefetch(self, *args: Any, **kwargs: Any) -> Self:
+        return self._then(operator.methodcaller("prefetch", *args, **kwargs))
+
+    def with_options(self, *args: Any, **kwargs: Any) -> Self:
+        return self._then(operator.methodcaller("with_options", *args, **kwargs))
+
+    @property
+    def element_spec(self) -> Any:
+        return self._dataset.element_spec
+
+    def _inputs(self) -> list[tf.data.Dataset]:
+        return [self._dataset]
+
+    def _then(self, step: Step) -> Self:
+        return type(self)(self.rows, self.batching, step(self._dataset), *self._steps, step)
 
 
-def _fits(count: int, sizes: int | np.ndarray, steps: int) -> bool:
-    return math.ceil(count / sizes) == steps if isinstance(sizes, int) else count == sizes.sum()
-
-
-def _structured(x: dict[str, Any]) -> Any:
-    targets = [x.pop(name) for name in ("label", "weight") if name in x]
-    return (x, *targets) if targets else x
+ORIGINS: Any = {}

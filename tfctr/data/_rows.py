@@ -1,161 +1,177 @@
 """A source's rows, encoded once and kept for later epochs."""
 
+import contextlib
 import math
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import tensorflow as tf
 
 from tfctr._utils import _parallel
 from tfctr.data._records import MEMORY_BYTES, Records
-from tfctr.features import _columns
-from tfctr.features._categories import Distinct
-from tfctr.features._kinds import Categorical, MultiValued, Timestamp
-from tfctr.features._labels import LabelReader, read_weights
-from tfctr.io import Source, _text, _times
+from tfctr.io import DataError, Source
 from tfctr.io._blank_rows import read_rows
-from tfctr.io._source import Block
+from tfctr.io._source import Block, Stamp
 
-if TYPE_CHECKING:
-    from tfctr.features._spec import FeatureSpec
+_MAX_SLOTS_AT_ONCE = 1 << 21  # Rows times slots. Encoding takes about 100 bytes for each.
+_HEAD_ROWS = 100
+
+
+class Encoding(NamedTuple):
+    """What a spec says about the rows that it reads.
+
+    Attributes:
+        tensors: What a batch holds, beside the labels.
+        columns: The columns to read, those of the labels and the weight too.
+        encode: Makes the tensors of a block.
+        labels: The names of the labels. There are none for rows that are only scored.
+        label_reader: Makes what reads each label, and its weights, during one pass.
+        clicks: For each label, whether a value above 0 makes its row a positive.
+        weighted: Whether the weights may differ from 1.
+    """
+
+    tensors: Mapping[str, tf.TensorSpec]
+    columns: Sequence[str]
+    encode: Callable[[Block], Mapping[str, tf.Tensor]]
+    labels: Sequence[str]
+    label_reader: Callable[[], Callable[[Block], Mapping[str, tuple[np.ndarray, np.ndarray]]]]
+    clicks: Sequence[bool]
+    weighted: bool
 
 
 class Reading(NamedTuple):
     """Which rows are encoded, and how. `share=(i, n)` is each n-th row from the i-th."""
 
-    spec: "FeatureSpec"
+    encoding: Encoding
     source: Source
-    labelled: bool
-    negative_rate: float
-    max_cache_bytes: int | None
+    negative_rate: float = 1.0
+    seed: int = 0
+    max_cache_bytes: int | None = None
     share: tuple[int, int] = (0, 1)
 
 
-class EncodedRows:
-    """Reads, checks and encodes every row at first use, and again if a file has changed since.
+class Totals(NamedTuple):
+    """How many rows there are, and their summed weight for each label."""
 
-    Rows that outgrow the cache are only counted then, and each epoch reads the source anew.
+    rows: int
+    weights: np.ndarray
+
+
+class EncodedRows:
+    """Reads, checks and encodes every row at first use, and again if a file has been replaced.
+
+    Rows that are appended to a file later are left out. Rows that outgrow the cache are only
+    counted, and each epoch reads the source anew.
     """
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
-        spec = reading.spec
-        self._label, self._weight = (spec.label, spec.weight) if reading.labelled else (None, None)
-        layout = [(name, t.dtype.as_numpy_dtype, t.shape[1:]) for name, t in spec.tensors.items()]
-        layout += [("label", np.float32, (1,))] * reading.labelled
-        layout += [("weight", np.float32, ())] * bool(self._weight or reading.negative_rate < 1)
-        self.dtype = np.dtype(layout)
+        encoding, labels = reading.encoding, len(reading.encoding.labels)
+        layout = [(k, t.dtype.as_numpy_dtype, t.shape[1:]) for k, t in encoding.tensors.items()]
+        layout += [("label", np.float32, (labels,))] * bool(labels)
+        self.weighted = bool(labels) and (encoding.weighted or reading.negative_rate < 1)
+        self.dtype = np.dtype(layout + [("weight", np.float64, (labels,))] * self.weighted)
         free = shutil.disk_usage(tempfile.gettempdir()).free
         limit = free // 2 if reading.max_cache_bytes is None else reading.max_cache_bytes
         self._capacity = max(limit, MEMORY_BYTES) // self.dtype.itemsize
         self._lock = threading.Lock()
-        self._stamps: list | None = None
+        self._stamps: list[Stamp | None] | None = None
         self._records: Records | None = None
-        self._count = 0
+        self._totals, self._head = Totals(0, np.zeros(labels)), b""
 
-    def count(self) -> int:
-        """How many rows there are now. Files that were deleted live on in the cache."""
+    def totals(self) -> Totals:
+        """Brings the rows up to date, and counts them. Deleted files live on in the cache."""
         with self._lock:
             stamps = [part.stamp() for part in self.reading.source.parts]
-            if self._stamps is None or any(
-                now not in (None, then) for now, then in zip(stamps, self._stamps, strict=True)
-            ):
+            if self._stamps is None or self._replaced(self._stamps, stamps):
                 self._load()
-                self._stamps = stamps
-            return self._count
+            self._stamps = stamps
+            return self._totals
 
     def windows(self, seed: tuple[int, ...] | None) -> Iterator[np.ndarray]:
         """Yields every row once, in large runs: in order if `seed` is None, or else shuffled."""
-        count = self.count()
+        count = self._totals.rows
         if self._records is not None:
             yield from self._records.windows(seed)
         elif seed is None:
-            yield from self._encode()
+            yield from self._encode(count)
         else:  # Each pass takes a random part of the whole source, so a sorted one is still mixed.
             passes = math.ceil(1.05 * count / self._capacity)
             for turn in range(passes):
                 records = Records(self.dtype)
-                for rows in self._encode(_random_part(turn, passes, seed)):
+                for rows in self._encode(count, _random_part(turn, passes, seed)):
                     records.append(rows)
                 yield from records.windows((*seed, turn))
 
-    def _load(self) -> None:
-        self._records, self._count = Records(self.dtype), 0
-        for rows in self._encode():
-            self._count += len(rows)
-            if self._records is None or self._count > self._capacity:
-                self._records = None
-            else:
-                self._records.append(rows)
+    def _replaced(self, before: list[Stamp | None], now: list[Stamp | None]) -> bool:
+        """Whether a file has changed, other than by growing behind the same first rows."""
+        changed = [(a, b) for a, b in zip(before, now, strict=True) if b not in (None, a)]
+        if not changed or any(a is None or b is None or b.size <= a.size for a, b in changed):
+            return bool(changed)
+        with contextlib.suppress(DataError):  # The writer is in the middle of a row.
+            head = b"".join(rows.tobytes() for rows in self._encode(_HEAD_ROWS))
+            return not head.startswith(self._head)
+        return False
 
-    def _encode(self, part: Callable[[int], np.ndarray] | None = None) -> Iterator[np.ndarray]:
-        self.reading.spec.encoder  # noqa: B018 (It is built on first use, which one thread must do.)
-        return _parallel.ordered_map(self._encode_block, self._chosen(part))
+    def _load(self) -> None:
+        records: Records | None = Records(self.dtype)
+        count, weights, head = 0, np.zeros_like(self._totals.weights), b""
+        for rows in self._encode():
+            head += rows[: max(_HEAD_ROWS - count, 0)].tobytes()
+            count += len(rows)
+            weights += rows["weight"].sum(axis=0) if self.weighted else len(rows)
+            if records is None or count > self._capacity:
+                records = None
+            else:
+                records.append(rows)
+        self._records, self._totals, self._head = records, Totals(count, weights), head
+
+    def _encode(
+        self, limit: float = math.inf, part: Callable[[int], np.ndarray] | None = None
+    ) -> Iterator[np.ndarray]:
+        return _parallel.ordered_map(self._encode_block, self._chosen(limit, part))
 
     def _chosen(
-        self, part: Callable[[int], np.ndarray] | None
+        self, limit: float, part: Callable[[int], np.ndarray] | None
     ) -> Iterator[tuple[Block, dict[str, np.ndarray]]]:
-        """Yields the rows to encode, with their labels and weights."""
-        spec, source, _, rate, _, (index, count) = self.reading
-        labels = LabelReader(self._label) if self._label else None
-        learnt = spec.label_statistics
-        rng, first = np.random.default_rng([index, 5]), 0
-        columns = [*spec.columns, *filter(None, [self._label, self._weight])]
-        for block in read_rows(source, columns, spec.label):
+        """Yields the rows to encode, a few at a time if they are wide, with labels and weights."""
+        encoding, source, rate, seed, _, (index, count) = self.reading
+        read_labels, rng, first = encoding.label_reader(), np.random.default_rng([seed, 5]), 0
+        at_once = max(_MAX_SLOTS_AT_ONCE // encoding.tensors["ids"].shape[1], 1)
+        for block in read_rows(source, encoding.columns, next(iter(encoding.labels), None)):
             keep = np.arange(first, first := first + len(block)) % count == index
-            targets = {"weight": read_weights(block, self._weight)} if self._weight else {}
-            if labels:
-                y = labels.read_binary(block) if learnt and learnt.binary else labels.read(block)
-                targets["label"] = y[:, None]
-                if learnt and rate < 1:
-                    # A kept negative weighs for those left out. The mean weight stays as it was.
-                    chance = np.where(y > 0, 1, rate)
+            targets = {}
+            if encoding.labels:
+                y, weights = np.stack(list(read_labels(block).values()), axis=-1)
+                if rate < 1:  # A negative that is kept weighs for those that are left out.
+                    chance = np.where((y[:, encoding.clicks] > 0).any(axis=1), 1, rate)
                     keep &= rng.random(len(block)) < chance
-                    kept = learnt.mean + (1 - learnt.mean) * rate
-                    targets["weight"] = targets.get("weight", 1) * kept / chance
+                    weights /= chance[:, None]
+                targets = {"label": y, **({"weight": weights} if self.weighted else {})}
+            keep &= keep.cumsum() <= limit
+            limit -= keep.sum()
             if part:
                 keep &= part(len(block))
-            if keep.all():
-                yield block, targets
-            elif keep.any():
-                yield block.filter(keep), {name: x[keep] for name, x in targets.items()}
+            turns = (keep.cumsum() - 1) // at_once
+            for turn in range(turns[-1] + 1):
+                rows = keep & (turns == turn)
+                piece = block if rows.all() else block.filter(rows)
+                yield piece, {name: x[rows] for name, x in targets.items()}
+            if not limit:
+                return
 
     def _encode_block(self, chosen: tuple[Block, dict[str, np.ndarray]]) -> np.ndarray:
         block, targets = chosen
         rows = np.empty(len(block), self.dtype)
-        with tf.device("CPU"):
-            for name, tensor in {**_encode_features(self.reading.spec, block), **targets}.items():
-                rows[name] = tensor
+        for name, tensor in {**self.reading.encoding.encode(block), **targets}.items():
+            rows[name] = tensor
         return rows
 
 
 def _random_part(index: int, count: int, seed: tuple[int, ...]) -> Callable[[int], np.ndarray]:
     rng = np.random.default_rng([*seed, 6])
     return lambda rows: rng.integers(count, size=rows) == index
-
-
-def _encode_features(spec: "FeatureSpec", block: Block) -> dict[str, tf.Tensor]:
-    categories, columns = [], {}
-    for feature in spec.features:
-        if isinstance(feature, Categorical):
-            categories.append(_columns.read_text(block, feature).dictionary_encode())
-        elif isinstance(feature, MultiValued):
-            columns[feature.name] = _text.to_tensor(_columns.read_text(block, feature))
-        elif isinstance(feature, Timestamp):
-            columns[feature.name] = _times.read(block, feature.name, feature.format)
-        else:
-            columns[feature.name] = _columns.read_floats(block, feature)
-    return spec.encoder.encode(spec.fields, _distinct(categories) if categories else None, columns)
-
-
-def _distinct(columns: list[pa.DictionaryArray]) -> Distinct:
-    text = _text.to_tensor(pa.concat_arrays([column.dictionary for column in columns]))
-    counts = [len(column.dictionary) for column in columns]
-    positions = np.stack([column.indices for column in columns])
-    positions += np.cumsum([0, *counts[:-1]], dtype=np.int32)[:, None]
-    return Distinct(text, counts, positions)

@@ -1,79 +1,54 @@
 """The one encoder, from raw columns to numbers, that training and serving share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _hashing
-from tfctr.features._categories import CategoryEncoder, Distinct
-from tfctr.features._codes import int64
-from tfctr.features._fields import Field
-from tfctr.features._kinds import Categorical, Feature, MultiValued, Numeric, Timestamp, Vector
-from tfctr.features._numbers import encode_numbers, encode_time, encode_vector
-from tfctr.io import _times
+from tfctr.features.kinds._feature import Feature
+from tfctr.features.kinds._field import Encoded, Field, int64
+from tfctr.features.kinds._vocabularies import Vocabularies
+from tfctr.io._source import Block
 
 
 class Encoder(tf.Module):
-    """Encodes raw columns as `ids`, `values` and `keys`, in a few ops however many they are.
-
-    An export calls it. A reader calls `encode`, so as to pass only the distinct cells of a column.
-    """
+    """Encodes raw columns as `ids`, `values` and `keys`. Each kind does all its fields at once."""
 
     def __init__(self, fields: Sequence[Field]) -> None:
         super().__init__(name="encoder")
         self._fields = tuple(fields)
         with tf.init_scope(), tf.device("CPU"):
-            self._categories = CategoryEncoder(fields)
+            self._vocabularies = Vocabularies(fields)
 
     def __call__(self, columns: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        """Encodes `[batch]` strings, `[batch]` numbers and `[batch, size]` vectors.
-
-        The result has the fields of the given columns, in the spec's order.
-        """
+        """Encodes raw tensors. The result has the fields of these columns, in the spec's order."""
         fields = [field for field in self._fields if field.feature.name in columns]
-        text = [columns[field.name] for field in _of_kind(fields, Categorical)]
-        timestamps = {f.feature.name: f.feature for f in fields if isinstance(f.feature, Timestamp)}
-        times = {name: _checked_times(columns[name], f) for name, f in timestamps.items()}
-        return self.encode(fields, tf.stack(text, axis=1) if text else None, {**columns, **times})
+        return _by_kind(fields, lambda kind, own: kind.encode_all(own, columns, self._vocabularies))
 
-    def encode(
-        self,
-        fields: Sequence[Field],
-        categories: tf.Tensor | Distinct | None,
-        columns: Mapping[str, tf.Tensor],
-    ) -> dict[str, tf.Tensor]:
-        """Encodes the categorical columns, joined, and the others, with their times parsed."""
-        parts = [self._categories.items(f, columns[f.name]) for f in _of_kind(fields, MultiValued)]
-        parts += [encode_vector(f, columns[f.name]) for f in _of_kind(fields, Vector)]
-        parts += [encode_time(f, columns[f.feature.name]) for f in _of_kind(fields, Timestamp)]
-        if categorical := _of_kind(fields, Categorical):
-            parts.append(self._categories.singles(categorical, categories))
-        if numeric := _of_kind(fields, Numeric):
-            parts.append(encode_numbers(numeric, tf.stack([columns[f.name] for f in numeric], 1)))
-
-        encoded = [field for part in parts for field in part.fields]
-        slots = [slot for field in encoded for slot in field.slots]
-        codes = _concat((part.codes for part in parts), [field.slots[0] for field in encoded])
-        return {
-            "ids": _concat((part.ids for part in parts), slots),
-            "values": _concat((part.values for part in parts), slots),
-            "keys": tf.bitwise.bitwise_xor(codes, int64([_hashing.salt(f.name) for f in fields])),
-        }
+    def encode_block(self, block: Block) -> dict[str, tf.Tensor]:
+        """Reads, checks and encodes a block of a source."""
+        with tf.device("CPU"):
+            return _by_kind(
+                self._fields, lambda kind, own: kind.encode_block(own, block, self._vocabularies)
+            )
 
 
-def _of_kind(fields: Sequence[Field], kind: type[Feature]) -> list[Field]:
-    return [field for field in fields if isinstance(field.feature, kind)]
-
-
-def _checked_times(text: tf.Tensor, feature: Timestamp) -> tf.Tensor:
-    times = _times.parse(text, feature.format)
-    unreadable = tf.boolean_mask(text, times == _times.UNREADABLE)
-    message = [f"Input {feature.name} holds what is no timestamp:", unreadable]
-    with tf.control_dependencies(
-        [tf.raw_ops.Assert(condition=tf.size(unreadable) < 1, data=message)]
-    ):
-        return tf.identity(times)
+def _by_kind(
+    fields: Sequence[Field], encode: Callable[[type[Feature], list[Field]], Encoded]
+) -> dict[str, tf.Tensor]:
+    kinds: dict[type[Feature], list[Field]] = {}
+    for field in fields:
+        kinds.setdefault(type(field.feature), []).append(field)
+    ids, values, codes = zip(*(encode(kind, own) for kind, own in kinds.items()), strict=True)
+    encoded = [field for own in kinds.values() for field in own]
+    slots = [slot for field in encoded for slot in field.slots]
+    codes = _concat(codes, [field.slots[0] for field in encoded])
+    return {
+        "ids": _concat(ids, slots),
+        "values": _concat(values, slots),
+        "keys": tf.bitwise.bitwise_xor(codes, int64([_hashing.salt(f.name) for f in fields])),
+    }
 
 
 def _concat(tensors: Iterable[tf.Tensor], ranks: list[int]) -> tf.Tensor:

@@ -1,8 +1,7 @@
 """Decides what kind of feature each column is, from a sample of rows."""
 
-import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,17 +10,14 @@ import pyarrow.compute as pc
 from tfctr._utils import _parallel
 from tfctr._utils._sketches import Sample
 from tfctr.features import _integers
-from tfctr.features._fields import Field
-from tfctr.features._kinds import (
-    MAX_SLOTS,
-    Categorical,
-    Feature,
-    MultiValued,
-    Numeric,
-    Timestamp,
-    Vector,
-)
-from tfctr.features._labels import LabelReader
+from tfctr.features._labels import Label, LabelLearner, name_of
+from tfctr.features.kinds._categorical import Categorical
+from tfctr.features.kinds._feature import Feature
+from tfctr.features.kinds._field import MAX_SLOTS, Field
+from tfctr.features.kinds._multi_valued import MultiValued
+from tfctr.features.kinds._numeric import Numeric
+from tfctr.features.kinds._timestamp import Timestamp
+from tfctr.features.kinds._vector import Vector
 from tfctr.io import DataError, Source, _cells, _dates
 from tfctr.io._blank_rows import read_rows
 from tfctr.io._source import Block
@@ -30,87 +26,144 @@ _SAMPLE_CELLS = 4_000_000
 _MAX_STRAY_TEXT = 0.05
 _MAX_LIST_LENGTH = 64
 _MIN_ROWS_TO_DROP = 100
+_MIN_CODES = 5
+# Every row is padded to the longest. Past both of these, nearly all the work would be on padding.
+_MAX_FREE_LENGTH, _MAX_PADDING = 256, 100
+_INDEX = r"|Unnamed: \d+|__index_level_\d+__"  # What pandas and R write beside the data.
+_CODE = r"^([A-Za-z]+[-_.]?\d[\w.-]*|\d+(\.\d+){2,})$"
 _FORMATTED_NUMBER = r"^[-+−(]?[$€£]?\s?(\d{1,3}([,. ]\d{3})+|\d+)([.,]\d+)?\s?[$€£%]?[-)]?$"
 
 
-def declare(source: Source, columns: Sequence[str], label: str | None) -> list[Feature]:
-    """Declares a feature for each column."""
+def declare(
+    source: Source,
+    labels: Sequence[Label],
+    weight: str | None,
+    excluded: Iterable[str],
+    overrides: Iterable[Feature],
+) -> tuple[list[Feature], dict[str, str]]:
+    """Returns a feature for each column, in their order, and why any others are left out."""
+    names = source.column_names
+
+    def spelt(column: str) -> str:
+        return names[source.position(column)]
+
+    by_hand = {spelt(feature.name): feature for feature in overrides}
+    left_out = {name: "an index" for name in names if re.fullmatch(_INDEX, name)}
+    left_out |= dict.fromkeys(map(spelt, excluded), "excluded")
+    taken = {*left_out, *by_hand, *map(spelt, [*map(name_of, labels), *filter(None, [weight])])}
+    free = [name for name in names if name not in taken]
+    if not (features := dict(zip(free, _infer(source, free, labels), strict=True)) | by_hand):
+        raise DataError(f"{source.name} has no columns to use as features.")
+    reasons = {name: reason for name, reason in left_out.items() if name not in by_hand}
+    return [features[name] for name in names if name in features], reasons
+
+
+def useless(fields: Sequence[Field], rows: int, overrides: Sequence[Feature]) -> dict[str, str]:
+    """The inferred columns that can teach a model nothing, and why."""
+    wanted = {name for feature in overrides for name in (feature.name, feature.owner)}
+    reasons = {}
+    for field in fields if rows >= _MIN_ROWS_TO_DROP else ():
+        name, state = field.feature.name, field.statistics
+        if name in wanted or field.is_dense:
+            continue
+        if state.distinct + (state.missing > 0) <= 1:
+            reasons[name] = "constant" if state.distinct else "empty"
+        elif field.has_vocabulary and not field.num_values and not state.missing:
+            reasons[name] = "different in every row"
+    return reasons
+
+
+def _infer(source: Source, columns: Sequence[str], labels: Sequence[Label]) -> list[Feature]:
     if not columns:
         return []
     sample = Sample(max(_SAMPLE_CELLS // len(columns), 20_000))
-    labels = None if label is None else LabelReader(label)
-    typed: dict[str, Feature] = {}
-    for block in read_rows(source, [*columns, *([label] if label else [])], label):
-        for name in columns:
-            if name not in typed and (feature := _by_type(block, name)):
-                typed[name] = feature
-        cells = {name: _sample_text(block, name, typed.get(name)) for name in columns}
-        if label and labels:
-            cells[label] = labels.read(block)
+    learner, names = LabelLearner(labels, None), [*map(name_of, labels)]
+    label = next(iter(names), None)
+    types = {name: _ColumnType(name) for name in columns}
+    for block in read_rows(source, [*columns, *names], label):
+        cells = {name: types[name].add(block) for name in columns}
+        if label:
+            cells[label] = learner.add(block)[label][0]
         sample.add(pa.table(cells))
 
     rows = sample.rows()
-    y = None if label is None else rows[label].to_numpy()
+    y = rows[label].to_numpy() if label else None
 
     def decide(name: str) -> Feature:
         text = pc.utf8_trim_whitespace(rows[name].combine_chunks())
-        if isinstance(feature := typed.get(name), MultiValued):
-            feature = _sized(feature, text)
-        return feature or _by_content(source, name, text, y)
+        return types[name].feature(text) or _by_content(source, name, text, y)
 
     return list(_parallel.ordered_map(decide, columns))
 
 
-def is_index(name: str) -> bool:
-    """Whether a column is the index that pandas or R writes beside the data."""
-    return re.fullmatch(r"|Unnamed: \d+|__index_level_\d+__", name) is not None
+class _ColumnType:
+    """Watches for what a table's own types settle: maps, lists, vectors and declared categories."""
 
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._settled: Feature | None = None
+        self._is_list = False
+        self._entries: list[np.ndarray] = []  # Of a map: each block's rows, and items among them.
+        self._longest, self._shortest, self._longest_cell = 0, np.inf, ""
 
-def uselessness(field: Field, rows: int) -> str | None:
-    """Why an inferred field can teach a model nothing, if that is so."""
-    learnt = field.statistics
-    if rows < _MIN_ROWS_TO_DROP or isinstance(field.feature, Vector) or field.hashed:
-        return None
-    if learnt.distinct + (learnt.missing > 0) <= 1:
-        return "constant" if learnt.distinct else "empty"
-    if field.has_vocabulary and not learnt.vocabulary and not learnt.missing:
-        return "different in every row"
-    return None
+    def add(self, block: Block) -> pa.StringArray:
+        """Takes a block in, and returns the text that is still needed to judge the column."""
+        cells = block.table[self._name]
+        if pa.types.is_map(cells.type):
+            self._measure(block)
+        elif _cells.is_list(cells.type) and not (self._settled or self._is_list):
+            lengths = set(pc.unique(pc.list_value_length(cells)).to_pylist()) - {None, 0}
+            if pa.types.is_floating(cells.type.value_type) and len(lengths) == 1:
+                self._settled = Vector(self._name, max(lengths))
+            self._is_list = bool(lengths)
+        elif pa.types.is_dictionary(cells.type):
+            self._settled = self._settled or Categorical(self._name)
+        if self._settled or self._entries:
+            return pa.repeat("", len(block))
+        return _cells.read_text(block, self._name, MultiValued.separator)
 
+    def feature(self, sample: pa.StringArray) -> Feature | None:
+        if self._entries:
+            return self._sparse_vector()
+        return self._settled or (_list(self._name, sample) if self._is_list else None)
 
-def _by_type(block: Block, name: str) -> Feature | None:
-    """Recognises what a table's own types settle: lists, vectors and declared categories."""
-    cells = block.table[name]
-    if pa.types.is_dictionary(cells.type):
-        return Categorical(name)
-    if pa.types.is_map(cells.type):
-        return MultiValued(name, pooling="sum", weighted=True, truncate=False)
-    if not _cells.is_list(cells.type):
-        return None
-    lengths = set(pc.unique(pc.list_value_length(cells)).to_pylist()) - {None, 0}
-    if pa.types.is_floating(cells.type.value_type) and len(lengths) == 1:
-        return Vector(name, lengths.pop())
-    return MultiValued(name) if lengths else None
+    def _measure(self, block: Block) -> None:
+        lengths = _lengths(_cells.read_text(block, self._name, MultiValued.separator))
+        self._entries.append(np.array([len(block), lengths.sum()]))
+        self._shortest = min(self._shortest, lengths.min())
+        if lengths.max() > self._longest:
+            self._longest = int(lengths.max())
+            self._longest_cell = block.describe(self._name, int(lengths.argmax()))
 
-
-def _sample_text(block: Block, name: str, typed: Feature | None) -> pa.StringArray:
-    if isinstance(typed, Vector):
-        return pa.repeat("", len(block))
-    return _cells.read_text(block, name, MultiValued.separator)
+    def _sparse_vector(self) -> Feature:
+        """It is needed whole. If lengths vary, rows yet to come may be longer than these."""
+        rows, items = np.sum(self._entries, axis=0)
+        if (longest := self._longest) > max(_MAX_FREE_LENGTH, _MAX_PADDING * items / rows):
+            raise DataError(
+                f"{self._longest_cell}, which has {longest:,} items where the mean is "
+                f"{items / rows:.1f}. Every row would be padded to that length. Remove such rows, "
+                f"or pass overrides=[tfctr.MultiValued({self._name!r}, max_length=..., "
+                "weighted=True, pooling='sum')], which uses the first `max_length` items."
+            )
+        length = min(longest + (2 + longest // 4) * (self._shortest < longest), MAX_SLOTS)
+        return MultiValued(
+            self._name, max_length=length, pooling="sum", weighted=True, truncate=False
+        )
 
 
 def _by_content(source: Source, name: str, text: pa.StringArray, y: np.ndarray | None) -> Feature:
     if dates := _dates.recognise(source.name, name, text):
         return Timestamp(name, parts=dates.parts, format=dates.format)
     numbers, unreadable = _cells.parse_numbers(text)
-    readable = ~np.isnan(numbers)
+    readable, words = ~np.isnan(numbers), text.filter(unreadable)
+    if len(words) >= _MIN_CODES and _cells.share(words, _CODE) > 0.5:
+        return _text_feature(name, text)  # Such as diagnoses, of which a few start with a letter.
     if not unreadable.any() or unreadable.sum() <= _MAX_STRAY_TEXT * readable.sum():
         # Stray text in a column of numbers is reported, with its row, when the column is adapted.
         labels = None if y is None else y[readable]
         quantity = _are_quantities(name, text.filter(readable), numbers[readable], labels)
         return Numeric(name) if quantity else Categorical(name)
 
-    words = text.filter(unreadable)
     # A few values such as "$5" or "10%" make fine categories.
     suspect = len(pc.unique(words)) > 20 or _cells.share(words, r"[,−(]|-$") > 0
     if suspect and _cells.share(words, _FORMATTED_NUMBER) > 0.95:
@@ -119,9 +172,12 @@ def _by_content(source: Source, name: str, text: pa.StringArray, y: np.ndarray |
             "the comma is a decimal mark, read it with tfctr.io.CSV(path, decimal=','). Otherwise "
             f"save plain numbers, or pass overrides=[tfctr.Categorical({name!r})]."
         )
-    if _cells.share(text, re.escape(MultiValued.separator)) > 0.02:
-        return _sized(MultiValued(name), text)
-    return Categorical(name)
+    return _text_feature(name, text)
+
+
+def _text_feature(name: str, text: pa.StringArray) -> Feature:
+    is_list = _cells.share(text, re.escape(MultiValued.separator)) > 0.02
+    return _list(name, text) if is_list else Categorical(name)
 
 
 def _are_quantities(name: str, text: pa.StringArray, x: np.ndarray, y: np.ndarray | None) -> bool:
@@ -136,11 +192,9 @@ def _are_quantities(name: str, text: pa.StringArray, x: np.ndarray, y: np.ndarra
     return not _integers.are_ids(name, integers, y)
 
 
-def _sized(feature: MultiValued, text: pa.StringArray) -> MultiValued:
-    lengths = 1 + np.asarray(pc.count_substring(text, feature.separator))
-    longest = int(lengths.max())
-    if feature.truncate:
-        return dataclasses.replace(feature, max_length=min(longest, _MAX_LIST_LENGTH))
-    # A sparse vector is needed whole. If lengths vary, rows yet to come may be longer than these.
-    room = 2 + longest // 4 if lengths.min() < longest else 0
-    return dataclasses.replace(feature, max_length=min(longest + room, MAX_SLOTS))
+def _list(name: str, text: pa.StringArray) -> MultiValued:
+    return MultiValued(name, max_length=min(int(_lengths(text).max()), _MAX_LIST_LENGTH))
+
+
+def _lengths(text: pa.StringArray) -> np.ndarray:
+    return 1 + np.asarray(pc.count_substring(text, MultiValued.separator))

@@ -1,28 +1,32 @@
 """The description of a data set's features."""
 
 import collections
+import functools
 import json
 import os
 import pathlib
+import random
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
-from tfctr._utils import _checks
-from tfctr.data import _dataset
-from tfctr.data._rows import EncodedRows, Reading
-from tfctr.features import _adapt, _extend, _infer, _summary
-from tfctr.features._adapted import Adapted
+from tfctr._utils import _checks, _cluster, _display, _writing
+from tfctr.data._dataset import Batches
+from tfctr.data._rows import EncodedRows, Encoding, Reading
+from tfctr.features import _adapt, _declaration, _infer, _labels, _layout, _stored, _summary
+from tfctr.features._adapt import Adapted
 from tfctr.features._encoder import Encoder
-from tfctr.features._fields import Field, table_size
-from tfctr.features._kinds import Feature, TextFeature
-from tfctr.features._labels import LabelStatistics
-from tfctr.io import DataError
+from tfctr.features._labels import LabelReader, Labels
+from tfctr.features.kinds._feature import Feature
+from tfctr.features.kinds._field import Field
+from tfctr.features.targets._target import LabelStatistics, Target
+from tfctr.io import DataError, Source
+from tfctr.io._blank_rows import without_blank_rows
 from tfctr.io._open import SourceLike, open_source
 
-FORMAT_VERSION = 1
+MARKER = "same_spec_"
 
 
 class FeatureSpec:
@@ -33,8 +37,9 @@ class FeatureSpec:
 
     Args:
         features: The columns to use, in the order of the fields.
-        label: The column to predict.
-        weight: A column of sample weights.
+        label: The column to predict, a target such as `tfctr.Rate("ctr")`, or a list of these. A
+            bare name is `tfctr.Binary`, or `tfctr.Regression` for a model with that `task`.
+        weight: A column of sample weights. Only their ratios matter.
 
     Example:
         >>> spec = tfctr.FeatureSpec([tfctr.Categorical("site"), tfctr.Numeric("price")], "click")
@@ -45,19 +50,20 @@ class FeatureSpec:
     """
 
     def __init__(
-        self, features: Iterable[Feature], label: str | None = None, weight: str | None = None
+        self, features: Iterable[Feature], label: Labels = None, weight: str | None = None
     ) -> None:
-        self._features = _checked(features, label, weight)
-        self._label = label
+        self._features, self._labels = _features("features", features), _labels.declared(label)
         self._weight = weight
         self._adapted: Adapted | None = None
+        self._left_out: dict[str, str] = {}
         self._frozen = False
+        self._check()
 
     @classmethod
     def infer(
         cls,
         source: SourceLike,
-        label: str | None = None,
+        label: Labels = None,
         *,
         exclude: Iterable[str] = (),
         overrides: Iterable[Feature] = (),
@@ -69,38 +75,21 @@ class FeatureSpec:
 
         Args:
             source: The training rows. They are read twice.
-            label: The column to predict.
+            label: The column to predict, a target, or a list of these.
             exclude: Columns not to use, such as those that leak the label.
             overrides: Features declared by hand, in place of the inferred ones.
             weight: A column of sample weights.
         """
-        source = open_source(source, label)
-        names = source.column_names
-        by_hand = {names[source.position(f.name)]: f for f in _features("overrides", overrides)}
+        labels = _labels.declared(label)
+        source = open_source(source, *map(_labels.name_of, labels[:1]))
         excluded = [exclude] if isinstance(exclude, str) else exclude
-        left_out = {name: "an index" for name in names if _infer.is_index(name)}
-        left_out |= {names[source.position(name)]: "excluded" for name in excluded}
-        taken = {names[source.position(name)] for name in (label, weight) if name is not None}
-        taken |= left_out.keys() | by_hand.keys()
-
-        free = [name for name in names if name not in taken]
-        declared = dict(zip(free, _infer.declare(source, free, label), strict=True)) | by_hand
-        if not declared:
-            raise DataError(f"{source.name} has no columns to use as features.")
-        spec = cls([declared[name] for name in names if name in declared], label, weight)
-        spec.adapt(source)
-
-        shared = {f.owner for f in by_hand.values() if isinstance(f, TextFeature)}
-        for field in spec.fields:
-            reason = _infer.uselessness(field, spec.num_rows)
-            if reason and field.feature.name in free and field.name not in shared:
-                left_out[field.feature.name] = reason
-        kept = [f for f in spec.features if f.name not in left_out or f in by_hand.values()]
-        if not kept:
-            raise DataError(f"{source.name} has no columns to learn from: {left_out}")
-        result = cls(kept, label, weight)
-        result._adapted = Adapted(result.features, spec._state.learnt, left_out)
-        return result
+        by_hand = _features("overrides", overrides)
+        features, left_out = _infer.declare(source, labels, weight, excluded, by_hand)
+        spec = cls(features, labels, weight).adapt(source)
+        useless = _infer.useless(spec.fields, spec.num_rows, by_hand)
+        if not (kept := [feature for feature in spec.features if feature.name not in useless]):
+            raise DataError(f"{source.name} has no columns to learn from: {left_out | useless}")
+        return cls(kept, labels, weight)._holding(spec._state, left_out | useless)
 
     def adapt(self, source: SourceLike) -> Self:
         """Learns vocabularies and buckets from the training rows, and returns this spec."""
@@ -109,10 +98,9 @@ class FeatureSpec:
                 "A model is built on this spec, so it cannot change. Adapt a new one: "
                 "tfctr.FeatureSpec(spec.features, spec.label, spec.weight)."
             )
-        rows = open_source(source, self.label)
-        learnt = _adapt.learn(rows, self.features, self.label, self.weight)
-        self._adapted = Adapted(self.features, learnt, {})
-        return self
+        adapted = _adapt.learn(self.open(source), self.features, self._labels, self.weight)
+        self._features = tuple(f.settled(adapted.states[f.name]) for f in self.features)
+        return self._holding(adapted, {})
 
     def extended(self, source: SourceLike) -> Self:
         """Returns a new spec that also knows the values that are new in a source.
@@ -120,13 +108,12 @@ class FeatureSpec:
         A value enters if it reaches its feature's `min_count` there. Known values keep their ids
         and keys, and numbers their buckets. `tfctr.grow` carries a model over to the result.
         """
-        rows = open_source(source, self.label)
-        label = self.label if self.label and rows.has(self.label) else None
-        today = _adapt.learn(rows, self.features, label, None)
-        learnt = _extend.extend(self.features, self._state.learnt, today, self.num_embeddings)
-        spec = type(self)(self.features, self.label, self.weight)
-        spec._adapted = Adapted(self.features, learnt, self.left_out)
-        return spec
+        rows = self.open(source)
+        if self._is_labelled(rows):
+            rows = without_blank_rows(rows)
+        today = _adapt.learn(rows, self.features, (), None)
+        adapted = _adapt.extend(self.features, self._state, today, self.num_embeddings)
+        return type(self)(self.features, self._labels, self.weight)._holding(adapted, self.left_out)
 
     def dataset(
         self,
@@ -142,14 +129,15 @@ class FeatureSpec:
         """Encodes a source as batches for `fit`, `evaluate` and `predict`.
 
         The source is read and checked once, by this call. The encoded rows wait in memory or, past
-        64 MB, in a temporary file. A file that has changed is read again before the next epoch.
+        64 MB, in a temporary file. A file that is replaced is read again before the next epoch;
+        rows that are appended to one are left out.
 
         Args:
             source: The rows. Their columns may come in any order, among others.
             batch_size: Rows in a batch. The default is 1024, or for shuffled batches, less if
                 that is needed to make about 100 steps of an epoch.
             shuffle: Whether to mix the rows, anew for each epoch. Otherwise they keep their order.
-            seed: Fixes the shuffling, as `keras.utils.set_random_seed` also does.
+            seed: Fixes the shuffling and the negatives, as `keras.utils.set_random_seed` also does.
             labels: Whether to read the label and the weight. By default, if the source has the
                 label or is shuffled.
             negative_rate: The share of the rows without a click to keep. Those that are kept weigh
@@ -159,22 +147,25 @@ class FeatureSpec:
 
         Returns:
             Batches of `x`, `(x, label)` or `(x, label, weight)`, where `x` matches `inputs()` and
-            the label is `[batch, 1]`.
+            the label is `[batch, 1]`. Weights are divided by their mean. Several labels, and their
+            weights, are dicts by name, and a missing label has a weight of 0.
         """
-        learnt = self.label_statistics
         batch_size = _checks.optional_integer("batch_size", batch_size)
         seed = _checks.optional_integer("seed", seed, minimum=0, maximum=2**63 - 1)
         max_cache_bytes = _checks.optional_integer("max_cache_bytes", max_cache_bytes, minimum=0)
-        source = open_source(source, self.label)
-        labelled = self.label is not None and (
-            (shuffle or source.has(self.label)) if labels is None else labels
+        source = self.open(source)
+        encoding = self._encoding(
+            (shuffle or self._is_labelled(source)) if labels is None else labels
         )
         if negative_rate != 1:
             _checks.positive("negative_rate", negative_rate, below=1)
-            if not (labelled and learnt and learnt.binary):
+            if not any(encoding.clicks):
                 raise _checks.invalid("negative_rate", "1 without a binary label", negative_rate)
-        rows = EncodedRows(Reading(self, source, labelled, negative_rate, max_cache_bytes))
-        return _dataset.Batching(rows, batch_size, shuffle, seed).dataset()
+        if seed is None:  # Should TensorFlow share the batches out, all workers must draw alike.
+            drawn = _cluster.num_workers() == 1 and (shuffle or negative_rate < 1)
+            seed = random.getrandbits(31) if drawn else 0
+        rows = EncodedRows(Reading(encoding, source, negative_rate, seed, max_cache_bytes))
+        return Batches.of(rows, batch_size, seed if shuffle else None, self.num_rows)
 
     def inputs(self) -> dict[str, keras.KerasTensor]:
         """The `keras.Input`s that match the batches of `dataset()`."""
@@ -194,8 +185,35 @@ class FeatureSpec:
         return self._features
 
     @property
-    def label(self) -> str | None:
-        return self._label
+    def label(self) -> Any:
+        """The label's column or, if there are several, a list of them."""
+        names = [*map(_labels.name_of, self._labels)]
+        return names if len(names) > 1 else next(iter(names), None)
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        """The labels, each with its statistics. A bare name is `Binary` if its rows were."""
+        known = self._adapted.labels if self._adapted else {}
+        return tuple(_labels.target_of(x, known.get(_labels.name_of(x))) for x in self._labels)
+
+    def targets_for(self, task: str | None) -> tuple[Target, ...]:
+        """The labels as a model with this `task` predicts them. A spec without any gives one."""
+        _checks.choice("task", task, ("binary", "regression", None))
+        known, labels = self._state.labels, self._labels or ("label",)
+        return tuple(_labels.predicted(x, known.get(_labels.name_of(x)), task) for x in labels)
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The columns of the labels, and then that of the weight."""
+        return [*map(_labels.name_of, self._labels), *filter(None, [self.weight])]
+
+    def label_reader(self) -> LabelReader:
+        """Makes what reads `{name: (labels, weights)}` from the blocks of one pass."""
+        return LabelReader(self.targets, self.weight)
+
+    def open(self, source: SourceLike) -> Source:
+        """Opens a source, giving the label's name to the labels of a dataset of pairs."""
+        return open_source(source, *self.label_columns[:1])
 
     @property
     def weight(self) -> str | None:
@@ -211,34 +229,35 @@ class FeatureSpec:
         """The columns that the features read, which are also the inputs of an export."""
         return [feature.name for feature in self.features]
 
-    @property
+    @functools.cached_property
     def fields(self) -> tuple[Field, ...]:
         """Each feature with what was learnt about it, its embedding rows and its slots."""
-        return self._state.fields
+        return _layout.lay_out(self.features, self._state.states)
 
     @property
     def num_rows(self) -> int:
         """How many rows the spec was adapted on."""
-        return self._state.learnt.rows
+        return self._state.rows
 
     @property
     def num_embeddings(self) -> int:
         """How many rows the embedding table has."""
-        return table_size(self.fields)
+        return _layout.table_size(self.fields)
 
     @property
     def label_statistics(self) -> LabelStatistics | None:
-        return self._state.learnt.label
+        """What was learnt about the label, or the first of several."""
+        return next(iter(self._state.labels.values()), None)
 
     @property
     def left_out(self) -> dict[str, str]:
         """The columns that `infer` did not use, and why."""
-        return dict(self._state.left_out)
+        return dict(self._left_out)
 
-    @property
+    @functools.cached_property
     def encoder(self) -> Encoder:
         """The `tf.Module` that maps a dict of raw tensors to `ids`, `values` and `keys`."""
-        return self._state.encoder
+        return Encoder(self.fields)
 
     @property
     def tensors(self) -> dict[str, tf.TensorSpec]:
@@ -265,38 +284,43 @@ class FeatureSpec:
         return {**batch, self.marker: batch["values"][:, :0]}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the spec as JSON."""
-        pathlib.Path(path).write_text(self.to_json(), encoding="utf-8")
+        """Writes the spec as JSON, with its vocabularies as text. It replaces a file only whole."""
+        with _writing.replacing(path) as draft:
+            draft.write_text(self.to_json(), encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Reads what `save` wrote."""
         try:
-            return cls.from_json(pathlib.Path(path).read_text(encoding="utf-8"))
+            return cls.from_json(pathlib.Path(path).expanduser().read_text(encoding="utf-8"))
+        except _declaration.UnknownKind:
+            raise
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{path} cannot be read as a FeatureSpec: {error!r}") from None
 
     def to_json(self) -> str:
-        config: dict[str, Any] = {
-            "version": FORMAT_VERSION,
-            "label": self.label,
+        adapted = self._adapted and {
+            "identity": self._identity,
+            "left_out": self._left_out,
+            **self._adapted.get_config(self.features),
+        }
+        config = {
+            "version": _stored.FORMAT,
+            "labels": [x if isinstance(x, str) else x.get_config() for x in self._labels],
             "weight": self.weight,
             "features": [feature.get_config() for feature in self.features],
-            "adapted": self._adapted and self._adapted.get_config(),
+            "adapted": adapted,
         }
-        return json.dumps(config)
+        return _declaration.to_json(config)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        config = json.loads(text)
-        if config["version"] != FORMAT_VERSION:
-            raise ValueError(
-                f"This spec has format {config['version']}, and this tfctr reads format "
-                f"{FORMAT_VERSION}. Upgrade tfctr."
-            )
-        spec = cls(map(Feature.from_config, config["features"]), config["label"], config["weight"])
-        if config["adapted"]:
-            spec._adapted = Adapted.from_config(spec.features, config["adapted"])
+        config = _stored.migrated(json.loads(text))
+        labels = [x if isinstance(x, str) else Target.from_config(x) for x in config["labels"]]
+        spec = cls(map(Feature.from_config, config["features"]), labels, config["weight"])
+        if adapted := config["adapted"]:
+            spec._holding(Adapted.from_config(spec.features, adapted), adapted["left_out"])
+            spec._identity = adapted["identity"]
         return spec
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -304,16 +328,20 @@ class FeatureSpec:
 
     def __repr__(self) -> str:
         if self._adapted:
-            return _summary.summarize(self).text()
+            return self._table().text()
         return f"FeatureSpec({list(self.features)}, label={self.label!r}), not adapted"
 
     def _repr_html_(self) -> str | None:
-        return _summary.summarize(self).html() if self._adapted else None
+        return self._table().html() if self._adapted else None
 
     @property
     def marker(self) -> str:
         """The name of the tensor that marks this spec's batches."""
-        return f"same_spec_{self._state.digest}"
+        return MARKER + self._identity
+
+    @functools.cached_property
+    def _identity(self) -> str:
+        return _stored.identity(self.fields)
 
     @property
     def _state(self) -> Adapted:
@@ -324,31 +352,55 @@ class FeatureSpec:
             )
         return self._adapted
 
+    def _holding(self, adapted: Adapted, left_out: dict[str, str]) -> Self:
+        for derived in "encoder", "_identity":
+            vars(self).pop(derived, None)
+        self.fields = _layout.lay_out(self.features, adapted.states)
+        self._adapted, self._left_out = adapted, left_out
+        return self
+
+    def _is_labelled(self, source: Source) -> bool:
+        return any(source.has(_labels.name_of(label)) for label in self._labels)
+
+    def _encoding(self, labelled: bool) -> Encoding:
+        targets = self.targets if labelled else ()
+        return Encoding(
+            self.tensors,
+            columns=[*self.columns, *self.label_columns * labelled],
+            encode=self.encoder.encode_block,
+            labels=[target.name for target in targets],
+            label_reader=self.label_reader,
+            clicks=[target.is_probability for target in targets],
+            weighted=bool(self.weight) or len(targets) > 1,
+        )
+
+    def _table(self) -> _display.Table:
+        parts = self.fields, self.targets, self.weight, self.num_rows, self.left_out
+        return _summary.summarize(*parts)
+
+    def _check(self) -> None:
+        if not self.features:
+            raise _checks.invalid("features", "at least one feature", self.features)
+        if self.weight is not None and not self._labels:
+            raise _checks.invalid("label", "given along with `weight`", None)
+        names = [name for f in self.features for name in {f.name, *f.field_names}]
+        for name, count in collections.Counter(names + self.label_columns).items():
+            if count > 1:
+                raise ValueError(
+                    f"Column {name!r} is named twice among features, label and weight."
+                )
+        for label in map(_labels.name_of, self._labels):
+            if label.casefold() in map(str.casefold, self.columns):
+                raise ValueError(f"The label {label!r} is also a feature, in another letter case.")
+        owners = dict.fromkeys(f.name for f in self.features if f.owner == f.name)
+        for feature in self.features:
+            if feature.owner not in owners:
+                expected = f"a feature with rows of its own, one of {list(owners)}"
+                raise _checks.invalid("share", expected, feature.owner)
+
 
 def _features(argument: str, features: Iterable[Feature]) -> tuple[Feature, ...]:
     checked = tuple(features) if isinstance(features, Iterable) else (None,)
     if not all(isinstance(feature, Feature) for feature in checked):
         raise _checks.invalid(argument, "a list of features, such as tfctr.Categorical", features)
     return checked
-
-
-def _checked(
-    features: Iterable[Feature], label: str | None, weight: str | None
-) -> tuple[Feature, ...]:
-    if not (features := _features("features", features)):
-        raise _checks.invalid("features", "at least one feature", features)
-    if weight is not None and label is None:
-        raise _checks.invalid("label", "given along with `weight`", label)
-    names = [name for f in features for name in {f.name, *f.field_names}]
-    names += filter(None, [label, weight])
-    if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
-        raise ValueError(f"Column {repeated[0]!r} is named twice among features, label and weight.")
-    if label is not None and label.casefold() in {f.name.casefold() for f in features}:
-        raise ValueError(f"The label {label!r} is also a feature, in another letter case.")
-    text = [feature for feature in features if isinstance(feature, TextFeature)]
-    owners = [feature.name for feature in text if feature.share is None]
-    for feature in text:
-        if feature.owner not in owners:
-            expected = f"a categorical feature with rows of its own, one of {owners}"
-            raise _checks.invalid("share", expected, feature.share)
-    return features

@@ -1,73 +1,44 @@
 """A spec as a table."""
 
-import math
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
 from tfctr._utils import _display
-from tfctr.features._fields import Field
-from tfctr.features._kinds import MultiValued, Numeric, TextFeature, Timestamp
-
-if TYPE_CHECKING:
-    from tfctr.features._spec import FeatureSpec
+from tfctr.features._layout import table_size
+from tfctr.features.kinds._field import Field
+from tfctr.features.targets._target import Target
 
 _WIDTH = 16
 
 
-def summarize(spec: "FeatureSpec") -> _display.Table:
-    title = f"FeatureSpec: {len(spec.fields)} fields, {spec.num_embeddings:,} embedding rows"
-    title += f", adapted on {spec.num_rows:,} rows"
-    if label := spec.label_statistics:
-        mean = f"{label.mean:.2%} positive" if label.binary else f"mean {label.mean:.4g}"
-        title += f"; label {spec.label!r}, {mean}"
-    if spec.weight:
-        title += f"; weight {spec.weight!r}"
+def summarize(
+    fields: Sequence[Field],
+    targets: Sequence[Target],
+    weight: str | None,
+    num_rows: int,
+    left_out: Mapping[str, str],
+) -> _display.Table:
+    title = f"FeatureSpec: {len(fields)} fields, {table_size(fields):,} embedding rows"
+    title += f", adapted on {num_rows:,} rows"
+    title += "".join(f"; label {target.describe()}" for target in targets)
+    title += f"; weight {weight!r}" if weight else ""
 
-    rows = [_row(field, spec.num_rows) for field in spec.fields]
-    rows += [[name, "left out", *[""] * 4, reason] for name, reason in spec.left_out.items()]
+    rows = [_row(field, num_rows) for field in fields]
+    rows += [[name, "left out", *[""] * 4, reason] for name, reason in left_out.items()]
     header = ["field", "kind", "distinct", "missing", "unseen", "memory", "encoding"]
     note = f"Memory is that of embeddings of width {_WIDTH}. Adam needs twice as much again."
     return _display.Table(title, header, rows, range(2, 6), [note])
 
 
 def _row(field: Field, rows: int) -> list[str]:
-    learnt, shares = field.statistics, getattr(field.feature, "share", None)
-    size = 0 if shares else (len(field.rows) + sum(map(len, field.added_rows))) * _WIDTH * 4
-    counted = isinstance(field.feature, TextFeature | Numeric) and not shares
+    feature, state = field.feature, field.statistics
+    own_rows = len(field.rows) + sum(map(len, field.added_rows))
+    size = own_rows * _WIDTH * 4 * (feature.owner == feature.name)
     return [
         field.name,
-        type(field.feature).__name__,
-        f"{learnt.distinct:,}" if counted else "",
-        f"{learnt.missing / rows:.1%}",
-        f"{learnt.unseen / max(learnt.occurrences, 1):.1%}"
-        if counted and field.has_vocabulary
-        else "",
+        type(feature).__name__,
+        f"{state.distinct:,}" if state.distinct and field.name == feature.name else "",
+        f"{state.missing / rows:.1%}",
+        f"{state.unseen / max(state.occurrences, 1):.1%}" if field.has_vocabulary else "",
         f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB",
-        _encoding(field),
+        feature.describe(field),
     ]
-
-
-def _encoding(field: Field) -> str:
-    feature, learnt, size = field.feature, field.statistics, field.num_values
-    if isinstance(feature, Numeric):
-        if not feature.continuous:
-            return f"{size} buckets"
-        scaling = f"median {learnt.center:.4g}, spread {learnt.spread:.4g}"
-        return f"continuous, {scaling if feature.scale else 'unscaled'}"
-    if isinstance(feature, Timestamp):
-        return f"{size} values" + (f", dates as {feature.format}" if feature.format else "")
-    if not isinstance(feature, TextFeature):
-        return f"{len(field.slots)} numbers"
-
-    if feature.share:
-        text = f"shares the rows of {feature.share!r}"
-    elif field.hashed:
-        colliding = 1 - math.exp(-max(learnt.distinct - 1, 0) / size)
-        text = f"{learnt.distinct:,} values hashed to {size:,} rows; about {colliding:.0%} collide"
-    elif size < learnt.distinct:
-        text = f"{size:,} of {learnt.distinct:,} values; the rest are too rare"
-    else:
-        text = f"{size:,} values"
-    if isinstance(feature, MultiValued):
-        which = "the first" if feature.truncate else "up to"
-        text += f"; {feature.pooling} of {which} {feature.max_length} items"
-    return text

@@ -7,8 +7,7 @@ import keras
 import tensorflow as tf
 
 from tfctr._utils import _checks, _hashing
-from tfctr.features._fields import Field
-from tfctr.features._spec import FeatureSpec
+from tfctr.features import FeatureSpec, Field
 
 Batch = Mapping[str, tf.Tensor]
 

@@ -5,18 +5,18 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfctr.features._kinds import Feature, MultiValued, Numeric, Vector
+from tfctr.features import Feature
 
 _ABSENT, _START, _ANY, _RANK = -1, -2, 2**31 - 1, 4
 
 
 def dtype_of(feature: Feature) -> tf.DType:
-    return tf.float32 if isinstance(feature, Numeric | Vector) else tf.string
+    return feature.raw.dtype
 
 
 def declared(feature: Feature, candidate: bool) -> list[int]:
     """The shape that the signature shows."""
-    return [-1] * (1 + candidate) + ([feature.size] if isinstance(feature, Vector) else [])
+    return [-1] * (1 + candidate) + ([feature.raw.size] if feature.raw.size else [])
 
 
 def flattened(
@@ -54,22 +54,22 @@ def _dimensions(tensors: list[tf.Tensor]) -> tf.Tensor:
 
 
 def _bounds(feature: Feature, candidate: bool) -> tuple[list[int], list[int]]:
-    last = _ABSENT, _ANY if isinstance(feature, MultiValued) else 1
-    if isinstance(feature, Vector):
-        last = feature.size, feature.size
+    last = _ABSENT, _ANY if feature.raw.separator else 1
+    if feature.raw.size:
+        last = feature.raw.size, feature.raw.size
     bounds = [(0, _ANY), *[(1, _ANY)] * int(candidate), last, *[(_ABSENT, _ABSENT)] * 2][:_RANK]
     return [low for low, _ in bounds], [high for _, high in bounds]
 
 
 def _describe(feature: Feature, candidate: bool) -> str:
     rows = "batch, n" if candidate else "batch"
-    if isinstance(feature, Vector):
-        return f"[{rows}, {feature.size}]"
-    return f"[{rows}] or [{rows}, {'items' if isinstance(feature, MultiValued) else 1}]"
+    if feature.raw.size:
+        return f"[{rows}, {feature.raw.size}]"
+    return f"[{rows}] or [{rows}, {'items' if feature.raw.separator else 1}]"
 
 
 def _rows(feature: Feature, x: tf.Tensor, candidate: bool) -> tf.Tensor:
-    if isinstance(feature, MultiValued):
+    if feature.raw.separator:
         axes = tf.range(1 + candidate, tf.rank(x))
-        x = tf.raw_ops.ReduceJoin(inputs=x, reduction_indices=axes, separator=feature.separator)
+        x = tf.raw_ops.ReduceJoin(inputs=x, reduction_indices=axes, separator=feature.raw.separator)
     return tf.reshape(x, declared(feature, candidate=False))

@@ -1,22 +1,27 @@
 """Carries a trained model over to an extended spec."""
 
+import collections
 from typing import Any
 
 import keras
 import numpy as np
 
 from tfctr._utils import _checks
-from tfctr.features._fields import Field
-from tfctr.features._spec import FeatureSpec
-from tfctr.layers import FieldEmbedding, LinearTerm
+from tfctr.features import FeatureSpec, _layout
+from tfctr.features._spec import MARKER
+from tfctr.layers import FieldEmbedding, LinearTerm, _graph
 from tfctr.layers._spec_layer import all_layers, checked_spec, find_spec
+from tfctr.models import ReadyModel
+from tfctr.models._model import Model
+from tfctr.training._restarted import restart_if_spent
 
 
 def grow(model: keras.Model, spec: FeatureSpec) -> keras.Model:
     """Returns a copy of a model, with its optimizer, that also has rows for a spec's new values.
 
     Known values keep their rows, codewords and optimizer state, so their scores are unchanged. A
-    new value starts from its field's "unseen" row. The given model stays as it is.
+    new value starts from its field's "unseen" row. A learning-rate schedule that has run out starts
+    again. The given model stays as it is.
 
     Args:
         model: A ready model, or your own functional one.
@@ -29,57 +34,81 @@ def grow(model: keras.Model, spec: FeatureSpec) -> keras.Model:
         >>> grown.spec.num_embeddings > model.spec.num_embeddings
         True
     """
-    old = find_spec(model)
-    origins = _origins(old, checked_spec(spec))
-    layers = all_layers(model)
-    replacements = {old.to_json(): spec.to_json(), old.marker: spec.marker}
-    grown = keras.saving.deserialize_keras_object(
-        _replaced(keras.saving.serialize_keras_object(model), replacements),
-        custom_objects={type(layer).__name__: type(layer) for layer in layers},
-        safe_mode=False,  # The config was made in this process, a moment ago.
-    )
-
-    for before, after in zip(layers, all_layers(grown), strict=True):
-        if isinstance(before, FieldEmbedding | LinearTerm):
-            after.table.assign(before.table.numpy()[origins])
-            for name in {"lookups", "steps"} & vars(before).keys():
-                _copy(getattr(before, name), getattr(after, name))
-        else:
-            for source, target in zip(_own_weights(before), _own_weights(after), strict=True):
+    origins = _layout.origins(find_spec(model).fields, checked_spec(spec).fields)
+    if origins is None:
+        raise _checks.invalid("spec", "made by model.spec.extended(...)", spec.field_names)
+    grown = _rebuilt(model, spec)
+    for before, after in zip(all_layers(model), all_layers(grown), strict=True):
+        after.trainable = before.trainable
+        targets = collections.defaultdict(list)
+        for target in _own_weights(after):
+            targets[target.name].append(target)
+        for source in _own_weights(before):
+            target = targets[source.name].pop(0)
+            target.trainable = source.trainable
+            if isinstance(before, FieldEmbedding | LinearTerm) and source is before.table:
+                target.assign(source.numpy()[origins])
+            else:
                 _copy(source, target)
-    if getattr(model, "optimizer", None) and model.optimizer.built:
-        grown.optimizer.build(grown.trainable_variables)
-        for source, target in zip(
-            model.optimizer.variables, grown.optimizer.variables, strict=True
-        ):
-            _copy(source, target)
+    if model.compiled:
+        grown.compile_from_config(model.get_compile_config())
+    if model.compiled and model.optimizer and model.optimizer.built:
+        _copy_optimizer(model.optimizer, grown.optimizer)
+        restart_if_spent(grown.optimizer)
     return grown
 
 
-def _origins(old: FeatureSpec, new: FeatureSpec) -> np.ndarray:
-    """For each row of the new table, the old one that it starts from."""
-    origins = np.arange(new.num_embeddings)
-    if old.features != new.features or not all(map(_extends, old.fields, new.fields)):
-        raise _checks.invalid("spec", "made by model.spec.extended(...)", new.field_names)
-    for field in new.fields:
-        for rows in field.added_rows:
-            if rows.start >= old.num_embeddings:
-                origins[rows.start : rows.stop] = field.unseen_row
-    return origins
-
-
-def _extends(old: Field, new: Field) -> bool:
-    a, b = old.statistics, new.statistics
-    known, runs = len(a.vocabulary), len(old.added_rows)
-    before = old.rows, old.added_rows, tuple(a.vocabulary), tuple(a.boundaries), a.center
-    now = (
-        new.rows,
-        new.added_rows[:runs],
-        tuple(b.vocabulary[:known]),
-        tuple(b.boundaries),
-        b.center,
+def _rebuilt(layer: keras.layers.Layer, spec: FeatureSpec) -> Any:
+    """An untrained layer or model like the given one, on another spec."""
+    if isinstance(layer, ReadyModel):
+        return layer.rebuilt(spec)
+    if _graph.is_functional(layer) and isinstance(layer.input, dict):
+        return _rebuilt_graph(layer, spec)
+    return keras.saving.deserialize_keras_object(
+        _with_spec(keras.saving.serialize_keras_object(layer), spec),
+        custom_objects={type(part).__name__: type(part) for part in all_layers(layer)},
+        safe_mode=False,  # The config was made in this process, a moment ago.
     )
-    return before == now
+
+
+def _rebuilt_graph(model: keras.Model, spec: FeatureSpec) -> keras.Model:
+    graph, fresh = _graph.Graph(model), spec.inputs()
+    copies: dict[int, keras.layers.Layer] = {}
+
+    def renamed(name: str) -> str:
+        return spec.marker if name.startswith(MARKER) else name
+
+    def call(operation: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(operation, keras.layers.Layer) and id(operation) not in copies:
+            copies[id(operation)] = _rebuilt(operation, spec)
+        args = tuple({renamed(k): x[k] for k in x} if isinstance(x, dict) else x for x in args)
+        return copies.get(id(operation), operation)(*args, **kwargs)
+
+    inputs = {
+        name: fresh.get(renamed(name), keras.Input(batch_shape=x.shape, dtype=x.dtype, name=name))
+        for name, x in model.input.items()
+    }
+    outputs = graph.run(inputs, call)(graph.outputs)
+    kind = Model if isinstance(model, Model) else keras.Model
+    return kind({renamed(name): x for name, x in inputs.items()}, outputs, name=model.name)
+
+
+def _with_spec(config: Any, spec: FeatureSpec) -> Any:
+    """Passes another `spec` argument to a layer, and to the layers that it is given."""
+    if isinstance(config, list):
+        return [_with_spec(item, spec) for item in config]
+    if not isinstance(config, dict):
+        return config
+    return {k: spec.to_json() if k == "spec" else _with_spec(v, spec) for k, v in config.items()}
+
+
+def _copy_optimizer(old: keras.optimizers.Optimizer, new: keras.optimizers.Optimizer) -> None:
+    sources: list[Any] = old.variables
+    if len(sources) != len(new.variables):  # Layers were frozen or thawed after it was built.
+        by_name = {variable.name: variable for variable in sources}
+        sources = [by_name.get(variable.name, variable) for variable in new.variables]
+    for source, target in zip(sources, new.variables, strict=True):
+        _copy(source, target)
 
 
 def _own_weights(layer: keras.layers.Layer) -> list[keras.Variable]:
@@ -93,12 +122,3 @@ def _copy(source: keras.Variable, target: keras.Variable) -> None:
     if source.shape != target.shape:
         value = np.concatenate([value, target.numpy()[len(value) :]])
     target.assign(value)
-
-
-def _replaced(config: Any, replacements: dict[str, str]) -> Any:
-    if isinstance(config, dict):
-        return {_replaced(k, replacements): _replaced(v, replacements) for k, v in config.items()}
-    if isinstance(config, list | tuple):
-        items = [_replaced(item, replacements) for item in config]
-        return tuple(items) if isinstance(config, tuple) else items
-    return replacements.get(config, config) if isinstance(config, str) else config

@@ -1,0 +1,57 @@
+"""One category in each row."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from tfctr.features.kinds._feature import Raw
+from tfctr.features.kinds._field import Encoded, Field
+from tfctr.features.kinds._text_feature import TextFeature
+from tfctr.features.kinds._vocabularies import Vocabularies
+from tfctr.io import _text
+from tfctr.io._source import Block
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Categorical(TextFeature):
+    """A column with one category in each row.
+
+    A category is its text, without surrounding spaces, so `7`, `"7"` and `7.0` are one category.
+    Missing has an embedding of its own, and so has everything outside the vocabulary.
+
+    Args:
+        name: The column.
+        min_count: How often a value must occur to enter the vocabulary. Rarer ones are "unseen".
+        max_values: The most values that the vocabulary keeps, the most frequent first.
+        hash_buckets: Hashes values into this many rows, in place of learning a vocabulary.
+        share: Another feature, whose vocabulary and rows this one uses and adds its values to.
+    """
+
+    @property
+    def raw(self) -> Raw:
+        return Raw(tf.string)
+
+    @classmethod
+    def encode_all(
+        cls, fields: Sequence[Field], columns: Mapping[str, tf.Tensor], vocabularies: Vocabularies
+    ) -> Encoded:
+        text = tf.stack([columns[field.name] for field in fields], axis=1)
+        ids, codes = vocabularies.look_up(fields, text)
+        return Encoded(ids, tf.ones_like(ids, tf.float32), codes)
+
+    @classmethod
+    def encode_block(
+        cls, fields: Sequence[Field], block: Block, vocabularies: Vocabularies
+    ) -> Encoded:
+        """Looks each distinct cell of a column up once."""
+        columns = [field.feature.read(block).dictionary_encode() for field in fields]
+        text = _text.to_tensor(pa.concat_arrays([column.dictionary for column in columns]))
+        counts = [len(column.dictionary) for column in columns]
+        positions = np.stack([column.indices for column in columns])
+        positions += np.cumsum([0, *counts[:-1]], dtype=np.int32)[:, None]
+        found = vocabularies.look_up(fields, text, counts)
+        ids, codes = (tf.transpose(tf.gather(x, positions)) for x in found)
+        return Encoded(ids, tf.ones_like(ids, tf.float32), codes)

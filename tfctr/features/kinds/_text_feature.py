@@ -1,0 +1,160 @@
+"""What categories and lists of them share: a vocabulary, or hashing."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfctr._utils import _checks
+from tfctr._utils._sketches import Counter
+from tfctr.features.kinds._feature import Feature
+from tfctr.features.kinds._field import Field, Layout
+from tfctr.features.kinds._learner import Learner, State, described
+from tfctr.io import _text
+from tfctr.io._source import Block
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Vocabulary(State):
+    """What was learnt about a column of categories.
+
+    Attributes:
+        occurrences: How many categories the column holds.
+        unseen: How many of those are not in the vocabulary.
+        vocabulary: The known categories, the most frequent first, and then those added later.
+        additions: The `(start, stop)` of the rows that each extension gave its new values.
+    """
+
+    occurrences: int = described()
+    unseen: int = described()
+    vocabulary: Sequence[str] = dataclasses.field(default=(), repr=False)
+    additions: Sequence[Sequence[int]] = ()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TextFeature(Feature):
+    """A feature whose values are identified by their text."""
+
+    state_type = Vocabulary
+
+    min_count: int = 2
+    max_values: int = 2_000_000
+    hash_buckets: int | None = None
+    share: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._count("min_count")
+        self._count("max_values")
+        if self.hash_buckets is not None:
+            self._count("hash_buckets")
+            if self.share is not None:
+                raise _checks.invalid("hash_buckets", "None beside `share`", self.hash_buckets)
+
+    @property
+    def owner(self) -> str:
+        return self.share or self.name
+
+    def categories(self, cells: pa.StringArray) -> tuple[pa.StringArray, np.ndarray]:
+        """The categories in some cells, and the position of the cell that each is from."""
+        return cells, np.arange(len(cells))
+
+    def learner(self, owner: Learner | None) -> Learner:
+        if owner is None or isinstance(owner, _Counting):
+            return _Counting(self, owner)
+        raise _checks.invalid("share", "a categorical feature", self.share)
+
+    def extended(self, old: Vocabulary, new: Vocabulary, free_row: int) -> State:
+        known = set(old.vocabulary)
+        added = [value for value in new.vocabulary if value not in known]
+        del added[self.max_values - len(known) :]
+        return Vocabulary(
+            missing=old.missing + new.missing,
+            distinct=max(old.distinct, new.distinct, len(known) + len(added)),
+            occurrences=old.occurrences + new.occurrences,
+            unseen=old.unseen + new.unseen,
+            vocabulary=(*old.vocabulary, *added),
+            additions=(*old.additions, *[(free_row, free_row + len(added))] * bool(added)),
+        )
+
+    def layout(self, state: Vocabulary) -> list[Layout]:
+        if self.hash_buckets:
+            return [Layout(1 + self.hash_buckets, hashed=True)]
+        added = [range(*rows) for rows in state.additions]
+        rows = 2 + len(state.vocabulary) - sum(map(len, added))
+        return [Layout(rows, vocabulary=state.vocabulary, added_rows=added)]
+
+    def describe(self, field: Field) -> str:
+        size, distinct = field.num_values, field.statistics.distinct
+        if self.share:
+            return f"shares the rows of {self.share!r}"
+        if field.hashed:
+            colliding = 1 - math.exp(-max(distinct - 1, 0) / size)
+            return f"{distinct:,} values hashed to {size:,} rows; about {colliding:.0%} collide"
+        if size < distinct:
+            return f"{size:,} of {distinct:,} values; the rest are too rare"
+        return f"{size:,} values"
+
+    def probes(self, state: Vocabulary) -> list[Any]:
+        return [*super().probes(state), *state.vocabulary[:2], *state.vocabulary[-2:]]
+
+
+class _Counting(Learner):
+    """Counts a column's categories. The vocabulary comes from all the columns that share it."""
+
+    def __init__(self, feature: TextFeature, owner: "_Counting | None") -> None:
+        self._feature, self._owner = feature, owner or self
+        self._sharers: list[_Counting] = []
+        if owner:
+            owner._sharers.append(self)
+        self._counter = self._new_counter()
+        self._missing = self._occurrences = 0
+
+    def look(self, block: Block) -> tuple[pa.StringArray, np.ndarray, int]:
+        cells, counts = pc.value_counts(self._feature.read(block)).flatten()
+        values, origins = self._feature.categories(cells)
+        values, counts = _text.canonical(values), counts.to_numpy()
+        present = np.asarray(pc.binary_length(values)) > 0
+        filled = np.bincount(origins[present], minlength=len(cells)) > 0
+        return values.filter(present), counts[origins[present]], int(counts[~filled].sum())
+
+    def add(self, summary: tuple[pa.StringArray, np.ndarray, int]) -> None:
+        values, counts, missing = summary
+        self._counter.add(values, counts)
+        self._occurrences += int(counts.sum())
+        self._missing += missing
+
+    def state(self) -> Vocabulary:
+        (kept, distinct), is_owner = self._owner._kept, self._owner is self
+        known = kept
+        if self._owner._sharers:
+            totals = self._counter.totals()
+            known = totals.filter(pc.is_in(totals["value"], kept["value"].combine_chunks()))
+        return Vocabulary(
+            missing=self._missing,
+            distinct=distinct if is_owner else 0,
+            occurrences=self._occurrences,
+            unseen=self._occurrences - int(known["count"].to_numpy().sum()),
+            vocabulary=tuple(kept["value"].to_numpy()) if is_owner else (),
+        )
+
+    @functools.cached_property
+    def _kept(self) -> tuple[pa.Table, int]:
+        """The values of the vocabulary with their counts, and how many values there were."""
+        counter = self._new_counter() if self._sharers else self._counter
+        for column in (self, *self._sharers) if self._sharers else ():
+            counter.add(*column._counter.totals().columns)
+            counter.forgotten = max(counter.forgotten, column._counter.forgotten)
+        totals = counter.totals()
+        kept = totals.filter(totals["count"].to_numpy() >= self._feature.min_count)
+        kept = kept.sort_by([("count", "descending"), ("value", "ascending")])
+        return kept[: counter.max_values], len(totals) + counter.forgotten
+
+    def _new_counter(self) -> Counter:
+        feature = self._owner._feature
+        return Counter(feature.min_count, 0 if feature.hash_buckets else feature.max_values)

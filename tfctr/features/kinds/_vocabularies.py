@@ -1,0 +1,59 @@
+"""Looks categories up."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from tfctr._utils import _hashing
+from tfctr.features.kinds._field import MISSING, UNSEEN, Field, int64
+from tfctr.io import _text
+
+
+class Vocabularies(tf.Module):
+    """Holds the vocabularies of all fields in one hash table."""
+
+    def __init__(self, fields: Sequence[Field]) -> None:
+        super().__init__(name="categories")
+        self._empty = int(_text.fingerprint(tf.constant("")))
+        owners = [f for f in fields if f.layout.vocabulary and f.feature.owner == f.feature.name]
+        size = sum(field.num_values for field in owners)
+
+        # A dense table is saved with the variables, so its size is not bound by the graph's 2 GB.
+        self._table = tf.lookup.experimental.DenseHashTable(
+            tf.int64, tf.int32, default_value=-1, empty_key=-1, deleted_key=-2,
+            initial_num_buckets=8 << (size // 6).bit_length(),
+        )  # fmt: skip
+        for field in owners:
+            tokens = _text.fingerprint(tf.constant(field.layout.vocabulary))
+            runs = field.value_rows, *field.added_rows
+            rows = np.concatenate([np.arange(run.start, run.stop, dtype=np.int32) for run in runs])
+            self._table.insert(tokens ^ _salt(field), rows)
+
+    def look_up(
+        self, fields: Sequence[Field], text: tf.Tensor, counts: Sequence[int] | int = 1
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The ids and codes of strings, whose last axis has so many of each field in turn."""
+
+        def each(value: Callable[[Field], int], dtype: type = np.int64) -> np.ndarray:
+            return np.array(list(map(value, fields)), dtype).repeat(counts)
+
+        tokens = _text.tokens(text)
+        missing_rows = each(lambda field: field.missing_row, np.int32)
+        owned = tf.bitwise.bitwise_xor(tokens, each(_salt))
+        ids = tf.reshape(self._table.lookup(tf.reshape(owned, [-1])), [-1, *tokens.shape[1:]])
+        if any(field.hashed for field in fields):
+            buckets = tf.cast(owned % each(lambda field: len(field.value_rows) or 1), tf.int32)
+            ids = tf.where(
+                each(lambda field: field.hashed, bool), buckets + (missing_rows + 1), ids
+            )
+        known, present = ids >= 0, tokens != self._empty
+        return (
+            tf.where(known & present, ids, tf.cast(present, tf.int32) + missing_rows),
+            tf.where(present, tf.where(known, tokens, int64(UNSEEN)), int64(MISSING)),
+        )
+
+
+def _salt(field: Field) -> int:
+    """Keeps vocabularies apart in the one table. Negative keys are the table's own."""
+    return _hashing.salt(field.feature.owner) % 2**63
