@@ -1,9 +1,11 @@
 """Train a model on a click log, with early stopping on held-out rows."""
 
 import argparse
+import functools
 import os
 import pathlib
 import sys
+from collections.abc import Sequence
 
 import keras
 import tensorflow as tf
@@ -13,18 +15,27 @@ from tfctr._cli import _reading
 from tfctr._distribute import _devices
 from tfctr._distribute._saving import own_path
 from tfctr._utils import _checks, _cluster
+from tfctr.features import Target
 from tfctr.layers._spec_layer import find_spec
 
 _MODELS = {name.lower(): getattr(tfctr.models, name) for name in tfctr.models.__all__}
 _PATIENCE = 2
 _BACKUP_STEPS = 1000
 _FIXED_ON_RESUME = "model", "exclude", "categorical", "numeric", "weight"
+_LABEL_FLAGS = {
+    "label": ("COLUMN", "a column of two classes to predict; repeat it for several labels"),
+    "positive": ("VALUE", "what counts as a click in the --label before it; repeat it for more"),
+    "rate": ("COLUMN", "a label that is a share, between 0 and 1"),
+    "regression": ("COLUMN", "a label that is any number"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _reading.add_arguments(parser)
     add = parser.add_argument
-    add("--label", metavar="COLUMN", help="the column to predict; needed unless --resume is given")
+    for flag, (metavar, text) in _LABEL_FLAGS.items():
+        tag = functools.partial(lambda flag, value: (flag, value), flag)
+        add(f"--{flag}", dest="labels", action="append", type=tag, metavar=metavar, help=text)
     add("--model", type=_model_name, choices=_MODELS, help="default: dcnv2")
     add("--export", metavar="DIR", help="write the model there, as the next numbered version")
     add("--save", metavar="FILE.keras", help="keep the model and its optimizer, for --resume")
@@ -46,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     strategy, devices = _devices.use_all()
     _check(args)
+    labels = _labels(args.labels or [])
     keras.utils.set_random_seed(args.seed)
     source = _reading.source(args)
     train, valid = tfctr.split(
@@ -53,13 +65,12 @@ def run(args: argparse.Namespace) -> None:
     )
     if args.resume:
         yesterday = keras.saving.load_model(args.resume)
-        if args.label not in (None, label := find_spec(yesterday).label):
-            raise ValueError(f"{args.resume} predicts {label!r}, not {args.label!r}.")
+        _check_resumed(args.resume, find_spec(yesterday).targets, labels)
         spec = find_spec(yesterday).extended(train)
     else:
         overrides = [*map(tfctr.Categorical, args.categorical), *map(tfctr.Numeric, args.numeric)]
         spec = tfctr.FeatureSpec.infer(
-            train, args.label, exclude=args.exclude, overrides=overrides, weight=args.weight
+            train, labels, exclude=args.exclude, overrides=overrides, weight=args.weight
         )
     print(devices)
     with strategy.scope():
@@ -85,8 +96,9 @@ def fit(
 ) -> None:
     """Trains until the held-out loss stops falling, keeps the best epoch, and reports on it."""
     spec = find_spec(model)
-    if spec.label_statistics and spec.label_statistics.spread == 0:
-        raise ValueError(f"The label {spec.label!r} is the same in every training row.")
+    for target in spec.targets:
+        if target.statistics and target.statistics.spread == 0:
+            raise ValueError(f"The label {target.name!r} is the same in every training row.")
     print(f"{spec}\n\nTraining {type(model).__name__}", flush=True)
     callbacks = [keras.callbacks.EarlyStopping(patience=_PATIENCE, restore_best_weights=True)]
     if backup:
@@ -95,14 +107,21 @@ def fit(
     verbose = 1 if sys.stdout.isatty() else 2
     model.fit(train, validation_data=valid, epochs=epochs, callbacks=callbacks, verbose=verbose)
     result = model.evaluate(valid, verbose=0, return_dict=True)
-    auc = f"AUC {result['auc']:.4f}, log " if "auc" in result else ""
-    print(f"\nValidation {auc}loss {result['loss']:.4f}")
+    print()
+    for target in spec.targets:
+        own = f"{target.name}_" if len(spec.targets) > 1 else ""
+        auc, rmse, loss = (result.get(own + name) for name in ("auc", "rmse", "loss"))
+        if auc is not None:
+            figures = f"AUC {auc:.4f}, log loss {loss:.4f}"
+        else:
+            figures = f"loss {loss:.4f}" if rmse is None else f"RMSE {rmse:.4g}"
+        print(f"Validation {figures}" + (f" for {target.name!r}" if own else ""))
 
 
 def _check(args: argparse.Namespace) -> None:
     """Finds the mistakes that would otherwise show only after the training."""
     _checks.integer("epochs", args.epochs)
-    if not args.label and not args.resume:
+    if not args.labels and not args.resume:
         raise ValueError("Say which column to predict, with --label COLUMN.")
     if args.resume and (given := [name for name in _FIXED_ON_RESUME if getattr(args, name)]):
         raise ValueError(f"--{given[0]} cannot change on --resume: the saved model has settled it.")
@@ -112,6 +131,32 @@ def _check(args: argparse.Namespace) -> None:
         pathlib.Path(args.save).expanduser().parent.mkdir(parents=True, exist_ok=True)
     if args.export and _cluster.is_chief():
         pathlib.Path(args.export).expanduser().mkdir(parents=True, exist_ok=True)
+
+
+def _labels(flags: list[tuple[str, str]]) -> list[Target | str]:
+    """The labels in the order of their flags. The first may come after its `--positive`."""
+    columns = [(flag, name) for flag, name in flags if flag != "positive"]
+    positives: list[list[str]] = [[] for _ in columns]
+    seen = 0
+    for flag, value in flags:
+        seen += flag != "positive"
+        if flag == "positive":
+            if not columns or columns[owner := max(seen - 1, 0)][0] != "label":
+                raise ValueError(f"--positive {value} must follow the --label that holds it.")
+            positives[owner].append(value)
+    kinds = {"label": str, "rate": tfctr.Rate, "regression": tfctr.Regression}
+    return [
+        tfctr.Binary(name, positive=values) if values else kinds[flag](name)
+        for (flag, name), values in zip(columns, positives, strict=True)
+    ]
+
+
+def _check_resumed(path: str, known: Sequence[Target], labels: list[Target | str]) -> None:
+    if labels and not (
+        len(labels) == len(known)
+        and all(any(label in (t, t.name) for t in known) for label in labels)
+    ):
+        raise ValueError(f"{path} predicts {', '.join(map(repr, known))}, not {labels}.")
 
 
 def _model_name(text: str) -> str:

@@ -49,7 +49,8 @@ class _SameStart(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: Any = None) -> None:
         step = int(self.model.optimizer.iterations.numpy())
-        if len(set(steps := _replicas.from_all_workers(self._strategy, step).tolist())) > 1:
+        steps = _replicas.from_all_workers(self._strategy, step).astype(int).tolist()
+        if len(set(steps)) > 1:
             raise ValueError(
                 f"The workers would resume from the steps {steps}. Give all of them the same "
                 "`backup_dir`, on a file system that they share."

@@ -32,12 +32,12 @@ def describe(model: keras.Model, spec: FeatureSpec | None, data: Any) -> dict[st
 
 def _digest_of_rows(strategy: Any, rows: EncodedRows) -> int:
     total = 0
-    for window in rows.windows(None) if "label" in (rows.dtype.names or ()) else ():
+    for window in rows.windows(None) if rows.reading.encoding.labels else ():
         if rows.reading.negative_rate < 1:  # Another run may keep other negatives.
-            window = window[(window["label"] > 0).any(axis=1)]
+            window = window[(window["label"][:, rows.reading.encoding.clicks] > 0).any(axis=1)]
         total = (total + _digest(window["keys"], window["label"])) % 2**48
     if _replicas.num_workers(strategy) > 1:
-        total = int(_replicas.from_all_workers(strategy, total).sum())
+        total = sum(map(int, _replicas.from_all_workers(strategy, total)))
     return total % 2**48
 
 

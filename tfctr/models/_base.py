@@ -1,17 +1,15 @@
 """What every ready model is."""
 
 import inspect
-import math
 from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
+from tfctr.features import Target
 from tfctr.features._spec import FeatureSpec
-from tfctr.metrics import AUC
 from tfctr.models import _options
 from tfctr.models._model import Model
-from tfctr.models._output import Output
 from tfctr.models._parts import Parts, Term
 from tfctr.optimizers import LazyAdam
 
@@ -50,8 +48,7 @@ class ReadyModel(Model):
                 f"Received: {min(unknown)}"
             )
         parts = Parts(self.Options(spec, **keywords))
-        outputs = _output(parts.options)([term[0] for term in self.terms(parts)])
-        super().__init__(parts.inputs, outputs, name=name)
+        super().__init__(parts.inputs, _by_label(parts.options, self.heads(parts)), name=name)
         if not trainable:
             self.trainable = False
         self.options = parts.options
@@ -86,6 +83,20 @@ class ReadyModel(Model):
         """The terms whose sum is the logit. Each is a list of `[batch, 1]`, one for each label."""
         raise NotImplementedError
 
+    @classmethod
+    def heads(cls, parts: Parts) -> list[keras.KerasTensor]:
+        """Each label's prediction, made of the sum of its terms."""
+        by_label = zip(parts.options.targets, *cls.terms(parts), strict=True)
+        return [
+            target.head(name=parts.names(target.output_name)[i])(terms)
+            for i, (target, *terms) in enumerate(by_label)
+        ]
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        """The labels that it predicts. With several, its output is a dict by their names."""
+        return self.options.targets
+
     @property
     def spec(self) -> FeatureSpec:
         """The spec that the model is built on."""
@@ -109,17 +120,21 @@ class ReadyModel(Model):
         """As in Keras, but whatever is left out keeps this model's default.
 
         Those are `LazyAdam`, log loss (squared error for regression), a weighted `auc` (`rmse`),
-        and XLA.
+        and XLA. Several labels' losses are added, each squared error over its label's variance.
         """
-        binary = self.options.task == "binary"
         if len(args) < 3:
-            metric = AUC() if binary else keras.metrics.RootMeanSquaredError(name="rmse")
-            kwargs.setdefault("weighted_metrics", [metric])
+            metrics = [target.metrics() for target in self.targets]
+            kwargs.setdefault("weighted_metrics", _by_label(self.options, metrics))
+        if not args and len(self.targets) > 1:
+            kwargs.setdefault("loss_weights", {t.name: 1 / t.loss_scale for t in self.targets})
         if not kwargs.get("run_eagerly") and self.distribute_strategy.num_replicas_in_sync == 1:
             kwargs.setdefault("jit_compile", True)
         optimizer = optimizer or LazyAdam(self.options.learning_rate)
-        loss = loss or ("binary_crossentropy" if binary else "mean_squared_error")
+        loss = loss or _by_label(self.options, [target.loss for target in self.targets])
         super().compile(optimizer, loss, *args, **kwargs)
+        if len(self.targets) > 1:
+            # It names variables after the labels, and inside a graph Keras 3.12 refuses a space.
+            self._compile_loss.build(self.output, self.output)
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))
@@ -133,13 +148,6 @@ class ReadyModel(Model):
         return cls(**cls.Options.arguments(config))
 
 
-def _output(options: _options.Options) -> Output:
-    label, binary = options.spec.label_statistics, options.task == "binary"
-    if label is None:
-        offset, scale = 0.0, 1.0
-    elif binary:
-        rate = min(max(label.mean, 1e-6), 1 - 1e-6)
-        offset, scale = math.log(rate / (1 - rate)), 1.0
-    else:
-        offset, scale = label.mean, label.spread or 1.0
-    return Output(binary, offset, scale, name="probability" if binary else "prediction")
+def _by_label(options: _options.Options, values: list[Any]) -> Any:
+    names = [target.name for target in options.targets]
+    return dict(zip(names, values, strict=True)) if len(names) > 1 else values[0]

@@ -59,7 +59,7 @@ def weigh_classes(spec: FeatureSpec | None, call: Arguments) -> None:
     if not (given := call["class_weight"]):
         return
     x, y = call["x"], call["y"]
-    if spec and len(getattr(spec, "targets", ())) > 1:
+    if spec and len(spec.targets) > 1:
         raise _checks.invalid("class_weight", "left out with several labels", given)
     weights = {int(c): _checks.number("class_weight", w) for c, w in given.items()}
     if y is not None:

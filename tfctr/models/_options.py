@@ -59,6 +59,11 @@ def _rate(name: str, value: Any) -> Any:
     return _checks.positive(name, value)
 
 
+def _task(options: "Options") -> str | None:
+    first, *others = options.spec.targets_for(None)
+    return None if others else first.task
+
+
 class Options:
     """The keywords that every model has. A subclass adds its own, each an `Option`.
 
@@ -66,12 +71,15 @@ class Options:
 
     Attributes:
         spec: The model's spec.
+        targets: Its labels, as the model predicts them.
     """
 
     learning_rate = Option(
         "A number or a schedule, for the default optimizer.", None, _rate, lambda o: 1e-3
     )
-    task = Option('`"binary"` or `"regression"`.', "binary", one_of("binary", "regression"))
+    task = Option(
+        '`"binary"` or `"regression"`: what a label that the spec only names is.', rule=_task
+    )
     policy = Option(
         "The dtype policy, to give to each layer as `dtype`; by default the global one.",
         check=lambda name, value: keras.dtype_policies.get(value).name,
@@ -85,12 +93,7 @@ class Options:
             is_default = type(value) is type(option.default) and value == option.default
             if not is_default:
                 setattr(self, name, option.check(name, value))
-        if spec.label and (label := spec.label_statistics):
-            if self.task == "binary":
-                label.require_binary(spec.label)
-            elif label.signed:
-                expected = "'binary' for a label of -1 and 1, read as 0 and 1"
-                raise _checks.invalid("task", expected, self.task)
+        self.targets = spec.targets_for(self.task)
         vars(self).update(self.keywords())
 
     @classmethod
@@ -116,8 +119,7 @@ class Options:
 
     def penalty(self, *, sparse: float, otherwise: float) -> float:
         """An `l2` for a prior of some strength, which the rows outweigh as they grow in number."""
-        label = self.spec.label_statistics
-        unit = label.spread**2 if label and self.task == "regression" else 1.0
+        unit = self.targets[0].loss_scale if len(self.targets) == 1 else 1.0
         return unit * (sparse if self.is_sparse else otherwise) / self.spec.num_rows
 
     def get_config(self) -> dict[str, Any]:

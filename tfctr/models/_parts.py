@@ -81,9 +81,14 @@ class Parts:
         rounds = "16" in self.options.policy and any(x.dtype == "float32" for x in inputs)
         return "float32" if rounds else self.options.policy
 
+    def names(self, name: str) -> list[str]:
+        """A layer's name for each label. They are numbered, as a label's name may be any text."""
+        count = len(self.options.targets)
+        return [f"{name}_{i}" for i in range(count)] if count > 1 else [name]
+
     def term(self, name: str, make: Callable[..., keras.layers.Layer], x: Any) -> Term:
         """Gives each label a layer of its own, `make(name=)`, from `x` to `[batch, 1]`."""
-        return [make(name=name)(x)]
+        return [make(name=own)(x) for own in self.names(name)]
 
     def logit(self, x: KerasTensor, name: str = "logit") -> Term:
         """The term `x · w`."""
@@ -96,8 +101,13 @@ class Parts:
         return self.term("linear", make, self.inputs)
 
     def fm(self) -> Term:
-        """The term `Σ_{i<j} ⟨v_i, v_j⟩ x_i x_j`."""
-        return self.term("fm", functools.partial(layers.FMInteraction, dtype="float32"), self.slots)
+        """The term `Σ_{i<j} ⟨v_i, v_j⟩ x_i x_j`. Several labels each weigh its `d` parts."""
+        several = len(self.options.targets) > 1
+        pairs = layers.FMInteraction(keep_dim=several, dtype="float32", name="fm")(self.slots)
+        weigh = functools.partial(
+            keras.layers.Dense, 1, use_bias=False, kernel_initializer="ones", dtype="float32"
+        )
+        return self.term("fm", weigh, pairs) if several else [pairs]
 
     def _flat(self, x: KerasTensor) -> KerasTensor:
         return keras.layers.Flatten(dtype=self.options.policy)(x)

@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from tfctr._utils import _checks
-from tfctr.features._fields import Field
+from tfctr.features import Field
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers import HCNet
 from tfctr.layers._mlp import checked_units
@@ -47,8 +47,8 @@ def short_path_l2(options: Options) -> float:
     Penalties on all factors of a product make zero a minimum, where a weak signal gets stuck. So
     other models have none, and this one shrinks with the evidence.
     """
-    spec, label = options.spec, options.spec.label_statistics
-    variance = label.spread**2 if label and options.task == "binary" else 0.25
+    spec, target = options.spec, options.targets[0]
+    variance = target.statistics.spread**2 if target.statistics and target.is_probability else 0.25
     evidence = spec.num_rows * variance * len(spec.fields)
     return options.penalty(sparse=min(10, evidence / 7000), otherwise=0)
 
