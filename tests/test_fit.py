@@ -182,6 +182,18 @@ def test_a_diverged_command_fails_and_keeps_the_only_good_model(spec, tmp_path, 
     assert path.read_bytes() == good
 
 
+def test_a_log_that_is_replaced_during_the_command_gets_one_line(tmp_path, capsys, monkeypatch):
+    (path := tmp_path / "log.csv").write_text("x,y\n" + "a,1\nb,0\n" * 200)
+
+    def rotate(*args):
+        path.write_text("x,y\n" + "a,1\nb,0\n" * 50)
+
+    monkeypatch.setattr(keras.callbacks.EarlyStopping, "on_epoch_end", rotate)
+    assert main(["train", str(path), "--label=y", "--model=linear"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "log.csv" in line
+
+
 @pytest.mark.parametrize(
     ("method", "name"), [("save", "m.keras"), ("save_weights", "m.weights.h5")]
 )

@@ -2,8 +2,11 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Sequence
+
+import tensorflow as tf
 
 import tfctr
 from tfctr._cli import _demo, _inspect, _predict, _train
@@ -26,8 +29,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, OSError, ImportError) as error:
-        print(f"tfctr: {without_secrets(str(error))}", file=sys.stderr)
-        return 1
+        return _failed(str(error))
+    except tf.errors.OpError as error:  # It wraps what a dataset raises, with a traceback.
+        if not (
+            cause := re.search(r"\b(?:DataError|NoRows|FileNotFoundError): (.*)", error.message)
+        ):
+            raise
+        return _failed(cause[1])
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _failed(message: str) -> int:
+    print(f"tfctr: {without_secrets(message)}", file=sys.stderr)
+    return 1

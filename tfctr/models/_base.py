@@ -136,10 +136,6 @@ class ReadyModel(Model):
             # It names variables after the labels, and inside a graph Keras 3.12 refuses a space.
             self._compile_loss.build(self.output, self.output)
 
-    def compile_from_config(self, config: dict[str, Any]) -> None:
-        self.compile(**keras.saving.deserialize_keras_object(config))
-        self.optimizer.build(self.trainable_variables)
-
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "trainable": self.trainable, **self.options.get_config()}
 

@@ -60,6 +60,12 @@ class Model(keras.Model):
                     "would sum their gradients inside a branch. Use a larger `batch_size`."
                 )
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Keras would not compile a loaded model whose class has a `compile` of its own."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.optimizer:
+            self.optimizer.build(self.trainable_variables)
+
     def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
         """As in Keras, but `x` and `validation_data` may be any source, as well as batches.
 
