@@ -21,8 +21,8 @@ import pyarrow.fs
 _HIDDEN = re.compile(r"\..*|_[^=]*|.*\._COPYING_")
 _MARKER = re.compile(r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_\w+)")
 _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
-# A password may hold `/` and `@`. Digits before a `/` are a port.
-_KEYS = r"[^/:\s]*:(?!\d{2,5}/)[^@]*@(?:[^/@]*@)*"
+# A password may hold `/` and `@`. Digits before a `/` are a port, except in S3, which has none.
+_KEYS = r"(?:(?<=s3://)[^/:\s]*:|[^/:\s]*:(?!\d{2,5}/))[^@]*@(?:[^/@]*@)*"
 _URI = re.compile(rf"(?s)(\w\w+://)({_KEYS})?([^/?]*)(.*?)(\?[\w.-]+=.*)?")
 
 

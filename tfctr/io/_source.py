@@ -275,13 +275,14 @@ class Chain(Source):
         named = [name for name in columns if name not in _row_facts.NAMES]
         for name in named:
             self.position(name)
+        first_with = functools.cache(self._first_with)
         for source in self._sources:
             if not source.column_names:
                 continue
             if not (absent := [name for name in named if not source.has(name)]):
                 yield from source._blocks(columns)
                 continue
-            self._refuse_strangers(source, absent[0])
+            _refuse_strangers(source, absent[0], first_with(absent[0]))
             present = [name for name in columns if name not in absent] or [_row_facts.BLANK]
             for block in source._blocks(present):
                 cells = dict(zip(present, block.table.columns, strict=True))
@@ -289,14 +290,17 @@ class Chain(Source):
                 table = pa.table({name: cells.get(name, gaps) for name in columns})
                 yield dataclasses.replace(block, table=table)
 
-    def _refuse_strangers(self, source: Source, absent: str) -> None:
-        """A file with a wrong header, or a README, must not pass for rows of missing values."""
-        other = next(part for part in (self._whole or self).parts if part.has(absent))
-        theirs = set(map(folded, other.stored_names))
-        for part in source.parts:
-            own = set(map(folded, part.stored_names))
-            if own and len(own & theirs) <= max(1, min(len(own), len(theirs)) / 2):
-                raise DataError(
-                    f"{part.name} has no column {absent!r}, and too little else in common with "
-                    f"{other.name} to be a part of the same log. Leave one out, or mend its header."
-                )
+    def _first_with(self, column: str) -> Source:
+        return next(part for part in (self._whole or self).parts if part.has(column))
+
+
+def _refuse_strangers(source: Source, absent: str, other: Source) -> None:
+    """A file with a wrong header, or a README, must not pass for rows of missing values."""
+    theirs = set(map(folded, other.stored_names))
+    for part in source.parts:
+        own = set(map(folded, part.stored_names))
+        if own and len(own & theirs) <= max(1, min(len(own), len(theirs)) / 2):
+            raise DataError(
+                f"{part.name} has no column {absent!r}, and too little else in common with "
+                f"{other.name} to be a part of the same log. Leave one out, or mend its header."
+            )

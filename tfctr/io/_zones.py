@@ -17,7 +17,7 @@ from tfctr.io._source import Block
 _WEEK = 7 * 86_400
 _UNIX_TIMES = range(-2_208_988_800, 10**10, _WEEK)  # From 1900 until they have eleven digits.
 _SUFFIX = (
-    r"(?:[t_\s]\d\d?|:\d\d)[\d:.,]*\s*(?:[ap]\.?m\.?)?\s*(?P<name>[a-z]{3,4}|z|)\s*"
+    r"(?:[t_\s]\d\d?|:\d\d|^\d{10})[\d:.,]*\s*(?:[ap]\.?m\.?)?\s*(?P<name>[a-z]{3,4}|z|)\s*"
     r"(?P<hours>[+-]\d\d|):?(?P<minutes>\d\d|)$"
 )
 _HOURS = {
