@@ -47,7 +47,6 @@ SPELLINGS = {
     "spaces after commas": CLEAN.replace(",", ", "),
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
     "lines of spaces": CLEAN.replace("1\n", "1\n  \n"),
-    "blank spreadsheet rows": CLEAN.replace("1\n", "1\n,,\n"),
     "title": "Clicks in May\n\n" + CLEAN,
     "padded title": "Clicks in May,,\n" + CLEAN,
     "header in capitals": CLEAN.replace("site,price,click", "SITE,Price,Click"),
@@ -62,6 +61,16 @@ SPELLINGS = {
 @pytest.mark.parametrize("content", SPELLINGS.values(), ids=SPELLINGS)
 def test_spellings_of_a_file(spec, file, content):
     assert_reads_like_clean(spec, file(content))
+
+
+def test_blank_spreadsheet_rows_are_scored_but_not_trained_on(spec, file):
+    path = file(CLEAN.replace("1\n", "1\n,,\n"))
+    ((x, y),) = spec.dataset(path)
+    np.testing.assert_equal(
+        (x["ids"].numpy(), y[:, 0].numpy()), (encode(spec, ROWS)["ids"], ROWS["click"])
+    )
+    padded = {name: [cells[0], None, *cells[1:], None] for name, cells in ROWS.items()}
+    np.testing.assert_equal(encode(spec, path), encode(spec, padded))
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])

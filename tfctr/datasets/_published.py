@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfctr.features._kinds import Categorical, MultiValued, Numeric, Timestamp
+from tfctr.features import Categorical, MultiValued, Numeric, Timestamp
 from tfctr.features._spec import FeatureSpec
 from tfctr.io import CSV, LibFM, Source
 from tfctr.io._files import Paths, find_files

@@ -110,9 +110,9 @@ def read_text(block: Block, column: str, zone: str | None = None) -> pa.StringAr
 
 def zone_of(block: Block, column: str, format: str | None) -> str | None:
     """The zone of a column of typed instants, UTC for Unix times, and otherwise None."""
-    if zone := _zones.of_type(block.table[column].type):
-        return zone
-    text = pc.utf8_trim_whitespace(_cells.read_text(block, column))
+    if pa.types.is_temporal(kind := block.table[column].type):
+        return _zones.of_type(kind)
+    text = pc.utf8_trim_whitespace(_cells.read_text(block, column).unique())
     return "UTC" if format is None and _cells.share(text, _EPOCH) else None
 
 

@@ -1,8 +1,9 @@
 """A date or a time in each row."""
 
+import collections
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +12,17 @@ import tensorflow as tf
 from tfctr._utils import _checks
 from tfctr.features.kinds._feature import Feature, Raw
 from tfctr.features.kinds._field import MISSING, Encoded, Field, Layout, int64, joined
-from tfctr.features.kinds._learner import Learner, SampleLearner, State
+from tfctr.features.kinds._learner import Learner, SampleLearner, State, described
 from tfctr.features.kinds._vocabularies import Vocabularies
-from tfctr.io import _times
+from tfctr.io import _times, _zones
 from tfctr.io._source import Block
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TimeState(State):
+    """`zone` is that of most rows that have one. It encodes nothing until a feature takes it."""
+
+    zone: str | None = described(None)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,18 +30,23 @@ class Timestamp(Feature):
     """A column of dates or times, which becomes one field for each part, such as `time.hour`.
 
     It reads `2024-05-01 13:45:00`, ISO 8601, `1.5.2024 13:45`, `1 May 2024`, `May 1, 2024 1:45 PM`
-    and Unix times in s, ms, µs or ns. A time counts as it is written, whatever zone follows it, and
-    a Unix time is UTC.
+    and Unix times in s, ms, µs or ns. Text counts as it is written, whatever zone follows it.
 
     Args:
         name: The column.
         parts: Any of `"hour"`, `"weekday"`, `"day"` and `"month"`.
         format: One more way to write the date, where that is ambiguous: `"%d/%m/%Y"`,
             `"%m/%d/%y"` or `"%y%m%d"`, say. A time of day may follow the date.
+        zone: Where the clock is on which Unix times, and a table's zone-aware times, are read:
+            `"Asia/Tokyo"` or `"+09:00"`, say. Adapting fills in the training column's own zone,
+            which for Unix times is UTC. Without one, each counts in its own.
     """
 
     parts: tuple[str, ...] = ("hour", "weekday")
     format: str | None = None
+    zone: str | None = None
+
+    state_type: ClassVar[type[State]] = TimeState
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,6 +56,8 @@ class Timestamp(Feature):
         object.__setattr__(self, "parts", parts)
         if self.format is not None:
             _times.layout(self.format)
+        if self.zone is not None:
+            _zones.find(self.zone)
 
     @property
     def raw(self) -> Raw:
@@ -54,22 +69,19 @@ class Timestamp(Feature):
 
     def read(self, block: Block) -> pa.StringArray:
         self._seconds(block)
-        return super().read(block)
+        return _times.read_text(block, self.name, self.zone)
 
     def learner(self, owner: Learner | None) -> Learner:
-        def combination(block: Block) -> np.ndarray:
-            """One number for all the parts, since times that share those count as one value."""
-            times = self._seconds(block)
-            parts = (32**i * np.array(_times.part_of(times, p)) for i, p in enumerate(self.parts))
-            return np.where(times < 0, np.nan, sum(parts))
+        return _TimeLearner(self)
 
-        return SampleLearner(combination, self.learn, size=None)
+    def settled(self, state: TimeState) -> Self:
+        return dataclasses.replace(self, zone=self.zone or state.zone)
 
     def layout(self, state: State) -> list[Layout]:
         return [Layout(1 + _times.PARTS[part]) for part in self.parts]
 
     def encode(self, state: State, x: tf.Tensor) -> Encoded:
-        times = _times.parse(x, self.format)
+        times = _times.parse(x, self.format, self.zone)
         unreadable = tf.boolean_mask(x, times == _times.UNREADABLE)
         message = [f"Input {self.name} holds what is no timestamp:", unreadable]
         check = tf.raw_ops.Assert(condition=tf.size(unreadable) < 1, data=message)
@@ -87,14 +99,15 @@ class Timestamp(Feature):
         )
 
     def describe(self, field: Field) -> str:
-        return super().describe(field) + (f", dates as {self.format}" if self.format else "")
+        notes = [self.format and f"dates as {self.format}", self.zone and f"in {self.zone}"]
+        return ", ".join([super().describe(field), *filter(None, notes)])
 
     @property
     def example(self) -> Any:
         return "2024-05-01 13:45:00"
 
     def _seconds(self, block: Block) -> np.ndarray:
-        return _times.read(block, self.name, self.format)
+        return _times.read(block, self.name, self.format, self.zone)
 
     def _encode_seconds(self, seconds: tf.Tensor, first_row: int) -> Encoded:
         sizes = [layout.rows for layout in self.layout(State())]
@@ -103,3 +116,31 @@ class Timestamp(Feature):
         parts = tf.stack([_times.part_of(seconds, part) for part in self.parts], axis=1)
         ids = tf.where(present, 1 + tf.cast(parts, tf.int32), 0) + missing_rows
         return Encoded(ids, tf.ones_like(ids, tf.float32), tf.where(present, parts, int64(MISSING)))
+
+
+class _TimeLearner(Learner):
+    def __init__(self, feature: Timestamp) -> None:
+        self._feature = feature
+        self._values = SampleLearner(self._combination, feature.learn, size=None)
+        self._zones: collections.Counter[str] = collections.Counter()
+
+    def look(self, block: Block) -> tuple[pa.Table, str | None]:
+        zone = _times.zone_of(block, self._feature.name, self._feature.format)
+        return self._values.look(block), zone
+
+    def add(self, summary: tuple[pa.Table, str | None]) -> None:
+        values, zone = summary
+        self._values.add(values)
+        if zone:
+            self._zones[zone] += len(values)
+
+    def state(self) -> State:
+        zone = max(sorted(self._zones), key=self._zones.__getitem__, default=None)
+        seen = self._values.state()
+        return TimeState(missing=seen.missing, distinct=seen.distinct, zone=zone)
+
+    def _combination(self, block: Block) -> np.ndarray:
+        """One number for all the parts, since times that share those count as one value."""
+        times, parts = self._feature._seconds(block), self._feature.parts
+        digits = (32**i * np.array(_times.part_of(times, part)) for i, part in enumerate(parts))
+        return np.where(times < 0, np.nan, sum(digits))
