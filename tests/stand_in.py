@@ -132,8 +132,11 @@ class Servable(prediction_service_pb2_grpc.PredictionServiceServicer):
         elif not (columns := body.get("inputs", {})).keys() >= set(wanted):
             raise RuntimeError("Missing named input")
         outputs = self.run(name, {k: _values(columns[k], info.dtype) for k, info in wanted.items()})
-        (only,) = outputs.values()
-        return {"predictions" if rows else "outputs": only.tolist()}
+        named = {key: x.tolist() for key, x in outputs.items()}
+        if len(named) == 1:
+            return {"predictions" if rows else "outputs": named.popitem()[1]}
+        by_row = [dict(zip(named, row, strict=True)) for row in zip(*named.values(), strict=True)]
+        return {"predictions": by_row} if rows else {"outputs": named}
 
 
 def _values(value, dtype):
@@ -154,8 +157,10 @@ def _example(values):
     for name, value in values.items():
         feature = example.features.feature[name]
         for item in value if isinstance(value, list) else [value]:
-            kind = {str: feature.bytes_list, int: feature.int64_list, float: feature.float_list}
-            kind[type(item)].value.append(item.encode() if isinstance(item, str) else item)
+            kind = {str: feature.bytes_list, float: feature.float_list}
+            kind.get(type(item), feature.int64_list).value.append(
+                item.encode() if isinstance(item, str) else item
+            )
     return example.SerializeToString()
 
 

@@ -36,7 +36,7 @@ def scores_of(model, frame):
 @given(st.lists(st.tuples(st.integers(0, 4), st.booleans(), st.integers(1, 3), st.integers(0, 2))))
 def test_aucs_are_scikit_learns_with_ties_weights_and_groups(rows):
     p, y, w, g = np.array([(1, 0, 1, 0), (2, 1, 1, 0), *rows]).T
-    scored = Scored(np.float32(p / 4), y > 0, w * 1.0, g, g)
+    scored = Scored(np.float32(p / 4), y * 1.0, w * 1.0, g, g)
     assert scored.auc() == pytest.approx(roc_auc_score(y, p, sample_weight=w))
     groups = [g == k for k in range(3) if len(set(y[g == k])) == 2]
     expected = [roc_auc_score(y[k], p[k], sample_weight=w[k]) for k in groups]
@@ -114,3 +114,25 @@ def test_the_interval_is_as_wide_as_a_bootstraps(models, frame):
     grouped = tfctr.compare(*models, copies, group="request")
     assert grouped.auc == pytest.approx(result.auc, abs=1e-5)
     assert "no clear difference" in repr(tfctr.compare(models[0], models[0], frame))
+
+
+def test_a_source_is_read_once(models, frame, tmp_path, monkeypatch):
+    frame.to_parquet(tmp_path / "log.parquet")
+    source, passes = tfctr.io.Parquet(tmp_path / "log.parquet"), []
+    read = tfctr.io.Source.read
+
+    def counted(self, columns, *args, **kwargs):
+        passes.append(self is source)
+        return read(self, columns, *args, **kwargs)
+
+    monkeypatch.setattr(tfctr.io.Source, "read", counted)
+    tfctr.evaluate(models[0], source, group="site", by="device")
+    tfctr.compare(*models, source)
+    assert sum(passes) == 2
+
+
+def test_rows_keep_their_labels_across_blocks(models, frame):
+    parts = [frame[:700], frame[700:1100], frame[1100:1101], frame[1101:]]
+    assert tfctr.evaluate(models[0], parts).auc == pytest.approx(
+        tfctr.evaluate(models[0], frame).auc
+    )

@@ -2,7 +2,9 @@
 otherwise against `stand_in.py`."""
 
 import contextlib
+import dataclasses
 import json
+import pathlib
 import shlex
 import shutil
 import socket
@@ -14,9 +16,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import requests
+import tensorflow as tf
 
 import tfctr
-from tests.helpers import free_ports, randomize
+from tests.helpers import encode, free_ports, python, randomize
 from tfctr._cli import main
 from tfctr.serving import Client, ServingError
 
@@ -162,3 +165,60 @@ def test_every_signature_is_warmed_up_and_no_value_of_the_log_is_written(exporte
     assert warmed == {"serving_default", "examples", "classify", "regress", "rank"}
     files = [path for path in exported[0].rglob("*") if path.is_file()]
     assert not any(b"secret-item" in path.read_bytes() for path in files)
+
+
+def test_the_client_reads_rows_as_the_export_describes_them(tmp_path):
+    rows = {"tags": [["a|b", "c"], ["c"], []], "x": [1.0, 2.0, None]}
+    features = [tfctr.MultiValued("tags", separator=";", min_count=1), tfctr.Numeric("x")]
+    model = tfctr.models.Linear(tfctr.FeatureSpec(features).adapt(rows))
+    randomize(model)
+    path = pathlib.Path(tfctr.export(model, tmp_path))
+    expected = tfctr.serving.load(path).predict(rows)
+    with stand_in.serve("m", tmp_path) as (rest, rpc):
+        for url in f"http://127.0.0.1:{rest}", f"grpc://127.0.0.1:{rpc}":
+            client = Client(url, "m")
+            assert list(client.features) == list(model.spec.features)
+            assert set(client.signatures) == {"serving_default", "examples", "classify", "regress"}
+            np.testing.assert_allclose(client.predict(rows), expected, atol=1e-6)
+
+    saved = tfctr.serving._load.read_saved_model(path)
+    del saved.meta_graphs[0].signature_def["__tfctr_features"]
+    (path / "saved_model.pb").write_bytes(saved.SerializeToString())
+    with stand_in.serve("m", tmp_path) as (rest, _):
+        client = Client(f"http://127.0.0.1:{rest}", "m", separator=";")
+        np.testing.assert_allclose(client.predict(rows), expected, atol=1e-6)
+
+
+ELSEWHERE = """
+import sys, tfctr
+from tfctr._cli import main
+
+rows = {"word": ["a", "abc", ""]}
+print(*tfctr.serving.load(sys.argv[1]).predict(rows))
+print(*tfctr.serving.Client(sys.argv[2], "m").predict(rows))
+main(["inspect", sys.argv[1]])
+"""
+
+
+def test_a_program_without_the_class_of_a_feature_scores_with_it(tmp_path):
+    @dataclasses.dataclass(frozen=True)
+    class WordLength(tfctr.features.Feature):
+        raw = tfctr.features.Raw(tf.string)
+        example = "made-up"
+
+        def layout(self, state):
+            return [tfctr.features.Layout(5)]
+
+        def encode(self, state, x):
+            return tfctr.features.Encoded(tf.minimum(tf.strings.length(x), 4)[:, None])
+
+    rows = {"word": ["a", "abc", ""]}
+    model = tfctr.models.Linear(tfctr.FeatureSpec([WordLength("word")]).adapt(rows))
+    randomize(model)
+    path = tfctr.export(model, tmp_path)
+    with stand_in.serve("m", tmp_path) as (rest, _):
+        lines = python(ELSEWHERE, path, f"http://127.0.0.1:{rest}").splitlines()
+    for line in lines[:2]:
+        scores = np.array(line.split(), float)
+        np.testing.assert_allclose(scores, model(encode(model.spec, rows))[:, 0], atol=1e-6)
+    assert '{"word": "made-up"}' in lines[-1]

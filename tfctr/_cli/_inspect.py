@@ -7,9 +7,8 @@ import shlex
 
 import tensorflow as tf
 
-import tfctr
-from tfctr.serving import _load, _requests, _server_files
-from tfctr.serving._predictor import shape_of
+from tfctr.serving import _description, _load, _requests, _server_files
+from tfctr.serving._predictor import public, shape_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
     folder = _load.find_version(args.export).resolve()
     saved = _load.read_saved_model(folder).meta_graphs[0]
     print(folder)
-    for name, signature in _load.public_signatures(saved).items():
+    for name, signature in public(saved.signature_def).items():
         print(f"\n{name} ({signature.method_name.rpartition('/')[2]})")
         for direction, tensors in ("in ", signature.inputs), ("out", signature.outputs):
             for key, tensor in sorted(tensors.items()):
@@ -37,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
         command += [f"--xla_{device}_compilation_enabled=true"] * xla
         print(f"\nServe it on a {device.upper()}:\n  {shlex.join(command)}")
 
-    columns = _requests.placeholders(tfctr.FeatureSpec.load(folder / _load.SPEC_FILE).features, 1)
+    columns = _requests.placeholders(_description.read(folder).features, 1)
     body = json.dumps({"instances": [{name: x.tolist()[0] for name, x in columns.items()}]})
     url = f"http://localhost:8501/v1/models/{model}:predict"
     print(f"\nCall it:\n  {shlex.join(['curl', url, '-d', body])}")

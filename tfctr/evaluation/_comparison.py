@@ -1,15 +1,17 @@
 """Whether one model is better than another."""
 
 import statistics
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 
 from tfctr._utils import _checks, _display
-from tfctr.evaluation._scored import Scored, score
-from tfctr.io._open import SourceLike, open_repeatable
-from tfctr.layers._spec_layer import find_spec
+from tfctr.evaluation._judging import Judged, by_label, score
+from tfctr.evaluation._scored import Scored
+from tfctr.features import Target
+from tfctr.io._open import SourceLike
 
 
 class Difference(NamedTuple):
@@ -29,7 +31,7 @@ def compare(
     group: str | None = None,
     *,
     confidence: float = 0.95,
-) -> "Comparison":
+) -> Any:
     """Measures how much better the second model is than the first, on the same rows.
 
     The intervals are paired, by DeLong's method for the AUC. They cover the luck of the sample, not
@@ -41,41 +43,57 @@ def compare(
         source: Raw rows with their labels.
         group: A column, such as the user, whose rows are not independent of one another.
         confidence: How often such an interval holds the truth.
+
+    Returns:
+        A `Comparison` or, if the first's spec has several labels, a dict of them for each label
+        that both predict.
     """
-    z = statistics.NormalDist().inv_cdf((1 + _checks.number("confidence", confidence, below=1)) / 2)
-    (a, b), _ = score([first, second], open_repeatable(source, find_spec(first).label), group, None)
-    if a.auc() is None:
-        raise ValueError("These rows have one class only, so there is no AUC to compare.")
-    units = np.unique(a.groups, return_inverse=True)[1] if group else np.arange(len(a.labels))
-    if not (count := units.max()):
-        raise _checks.invalid("group", "a column with more than one value", group)
-
-    def difference(before: tuple[float, np.ndarray], after: tuple[float, np.ndarray]) -> Difference:
-        influences = np.bincount(units, after[1] - before[1])
-        margin = z * float(np.sqrt(influences @ influences * (count + 1) / count))
-        gain = after[0] - before[0]
-        return Difference(before[0], after[0], gain, gain - margin, gain + margin)
-
-    auc, loss = difference(_auc(a), _auc(b)), difference(_log_loss(a), _log_loss(b))
-    return Comparison(auc, loss, len(a.labels), confidence)
+    confidence = _checks.number("confidence", confidence, below=1)
+    models = Judged(first), Judged(second)
+    (before, after), _ = score(models, source, group, None)
+    results = {
+        name: Comparison(models[0].targets[name], before[name], rows, group, confidence)
+        for name, rows in after.items()
+    }
+    return by_label(models[0].spec, results)
 
 
 class Comparison(_display.Shown):
-    """What `tfctr.compare` found.
+    """What `tfctr.compare` found for one label.
 
     Attributes:
-        auc: Higher is better.
-        log_loss: Lower is better.
+        auc: Higher is better. It is None for regression.
+        log_loss: Lower is better. It is None for regression.
+        rmse: For regression. Lower is better.
     """
 
-    def __init__(self, auc: Difference, log_loss: Difference, rows: int, confidence: float) -> None:
-        self.auc, self.log_loss = auc, log_loss
-        self._rows, self._confidence = rows, confidence
+    def __init__(
+        self, target: Target, a: Scored, b: Scored, group: str | None, confidence: float
+    ) -> None:
+        self._rows, self._confidence = len(a.labels), confidence
+        if not a.weights.any():
+            raise ValueError(f"No row has both the label {target.name!r} and a weight above 0.")
+        if target.is_probability and a.auc() is None:
+            raise ValueError(f"Column {target.name!r} has one class only, so there is no AUC.")
+        units = np.unique(a.groups, return_inverse=True)[1] if group else np.arange(self._rows)
+        if not (count := units.max()):
+            raise _checks.invalid("group", "a column with more than one value", group)
+        z = statistics.NormalDist().inv_cdf((1 + confidence) / 2)
+
+        def difference(figure: Callable[[Scored], tuple[float, np.ndarray]]) -> Difference:
+            (first, before), (second, after) = figure(a), figure(b)
+            influences, gain = np.bincount(units, after - before), second - first
+            margin = z * float(np.sqrt(influences @ influences * (count + 1) / count))
+            return Difference(first, second, gain, gain - margin, gain + margin)
+
+        self.auc = difference(_auc) if target.is_probability else None
+        self.log_loss = difference(_log_loss) if target.is_probability else None
+        self.rmse = None if target.is_probability else difference(_rmse)
 
     def _table(self) -> _display.Table:
-        rows = []
-        for name, x, sign in ("AUC", self.auc, 1), ("log loss", self.log_loss, -1):
-            winner = "the second" if x.difference * sign > 0 else "the first"
+        rows, found = [], [("AUC", self.auc), ("log loss", self.log_loss), ("RMSE", self.rmse)]
+        for name, x in ((name, x) for name, x in found if x):
+            winner = "the second" if (x.difference > 0) == (x is self.auc) else "the first"
             verdict = "no clear difference" if x.low <= 0 <= x.high else f"{winner} is better"
             figures = f"{x.first:.4f}", f"{x.second:.4f}", f"{x.difference:+.4f}"
             rows.append([name, *figures, f"{x.low:+.4f} to {x.high:+.4f}", verdict])
@@ -87,11 +105,19 @@ class Comparison(_display.Shown):
 
 
 def _auc(rows: Scored) -> tuple[float, np.ndarray]:
-    auc, clicks = rows.auc() or 0.0, rows.weights @ rows.labels
-    own = np.where(rows.labels, clicks, rows.weights.sum() - clicks)
-    return auc, rows.weights / own * (rows.wins() / (rows.weights.sum() - own) - auc)
+    auc, (clicks, others), (below, above) = rows.auc() or 0.0, rows.classes(), rows.wins()
+    as_clicks = clicks / clicks.sum() * (below / others.sum() - auc)
+    return auc, as_clicks + others / others.sum() * (above / clicks.sum() - auc)
 
 
 def _log_loss(rows: Scored) -> tuple[float, np.ndarray]:
-    shares, losses = rows.weights / rows.weights.sum(), rows.losses()
-    return float(shares @ losses), shares * (losses - shares @ losses)
+    return _mean(rows, rows.log_losses())
+
+
+def _rmse(rows: Scored) -> tuple[float, np.ndarray]:
+    square, influences = _mean(rows, rows.squared_errors())
+    return square**0.5, influences / (2 * square**0.5 or 1)
+
+
+def _mean(rows: Scored, x: np.ndarray) -> tuple[float, np.ndarray]:
+    return rows.mean(x), rows.weights / rows.weights.sum() * (x - rows.mean(x))

@@ -3,32 +3,37 @@
 import base64
 import contextlib
 import io
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import keras
 import numpy as np
 
 from tfctr._utils import _display
 from tfctr.evaluation import _plots
-from tfctr.evaluation._scored import Scored, score
-from tfctr.io._open import SourceLike, open_repeatable
-from tfctr.layers._spec_layer import find_spec
+from tfctr.evaluation._judging import Judged, by_label, score
+from tfctr.evaluation._scored import Scored
+from tfctr.features import Target
+from tfctr.io._open import SourceLike
 
 _SHOWN_SLICES = 50
 
 
 def evaluate(
     model: keras.Model, source: SourceLike, group: str | None = None, *, by: str | None = None
-) -> "Report":
-    """Judges a model of clicks on a source, with the spec's sample weights.
+) -> Any:
+    """Judges a model on a source, with the spec's sample weights.
 
-    The source is streamed. Each row's score and label stay in memory, so that the AUC is exact.
+    The source is read once. Each row's score and label stay in memory, so that the AUC is exact.
 
     Args:
         model: A ready model, or your own.
         source: Raw rows with their labels.
         group: A column, such as the user or the request, within whose values AUC is measured too.
         by: A column to slice by, with up to 1,000 values.
+
+    Returns:
+        A `Report` or, if the spec has several labels, a dict of them by label.
 
     Example:
         >>> log = tfctr.datasets.synthetic_clicks(1000)
@@ -37,21 +42,19 @@ def evaluate(
         >>> report.auc, sorted(report.slices)
         (0.5, ['desktop', 'phone', 'tablet'])
     """
-    (rows,), names = score([model], open_repeatable(source, find_spec(model).label), group, by)
-    report = Report(rows, group)
-    if by is not None:
-        order = np.argsort(rows.slices, kind="stable")
-        keys, starts = np.unique(rows.slices[order], return_index=True)
-        parts = sorted(
-            zip(keys, np.split(order, starts[1:]), strict=True), key=lambda x: -len(x[1])
-        )
-        report.slices.update({names[key]: Report(rows.take(part), group) for key, part in parts})
-        report._by = by
-    return report
+    judged = Judged(model)
+    (found,), names = score([judged], source, group, by)
+    reports = {name: Report(judged.targets[name], rows, group) for name, rows in found.items()}
+    for report in reports.values() if by is not None else ():
+        report._slice(by, names)
+    return by_label(judged.spec, reports)
 
 
 class Report(_display.Shown):
-    """A figure that the rows cannot give is None, and `notes` says why.
+    """How good the scores of one label are.
+
+    The figures of the other kind of label are None. So is one that the rows cannot give, and then
+    `notes` says why.
 
     Attributes:
         rows: How many there are.
@@ -61,31 +64,66 @@ class Report(_display.Shown):
         normalized_entropy: The log loss over that of always predicting the click rate.
         calibration: Predicted clicks over observed ones.
         group_auc: The mean AUC of the groups that have both classes, each weighted by its rows.
+        rmse: For regression, the root of the mean squared error.
+        mae: The mean absolute error.
+        r2: The share of the label's variance that the model explains.
+        bias: The mean prediction minus the mean label.
         slices: A report for each value of the column `by`, the largest first. `""` is missing, and
             a value that never came has an empty report.
         notes: Why a figure is None.
     """
 
-    def __init__(self, scored: Scored, group: str | None) -> None:
-        self._scored, self._group, self._by = scored, group, ""
+    click_rate: float | None = None
+    auc: float | None = None
+    log_loss: float | None = None
+    normalized_entropy: float | None = None
+    calibration: float | None = None
+    group_auc: float | None = None
+    rmse: float | None = None
+    mae: float | None = None
+    r2: float | None = None
+    bias: float | None = None
+
+    def __init__(self, target: Target, scored: Scored, group: str | None = None) -> None:
+        self._target, self._scored, self._group, self._by = target, scored, group, ""
         self.rows = len(scored.labels)
-        self.slices: dict[str, Report] = _Slices(scored, group)
+        self.slices: dict[str, Report] = _Slices(self._part)
         self.notes: list[str] = []
-        self.click_rate = self.log_loss = self.calibration = self.normalized_entropy = None
-        self.auc, self.group_auc = scored.auc(), None
-        if not (total := scored.weights.sum()):
+        if not scored.weights.sum():
             self.notes.append("there are no rows, or none with any weight")
-            return
-        rate = self.click_rate = float(scored.weights @ scored.labels / total)
-        loss = self.log_loss = float(scored.weights @ scored.losses() / total)
-        if rate:
-            self.calibration = float(scored.weights @ scored.scores / total / rate)
+        elif target.is_probability:
+            self._measure_probabilities(scored)
+        else:
+            self._measure_errors(scored)
+
+    @classmethod
+    def from_scores(cls, target: Target, scores: Any, labels: Any, weights: Any = None) -> Self:
+        """Judges an array of scores by arrays of labels and weights.
+
+        Example:
+            >>> tfctr.evaluation.Report.from_scores(tfctr.Binary("y"), [0.2, 0.7], [0, 1]).auc
+            1.0
+        """
+        return cls(target, Scored.of(target, scores, labels, weights))
+
+    def plot(self) -> Any:
+        """The ROC and calibration curves, as a Matplotlib figure. It needs `tfctr[plots]`."""
+        if self.auc is None:
+            reason = self.notes[0] if self.notes else "the label is a number, and not a click"
+            raise ValueError(f"There is nothing to plot: {reason}.")
+        return _plots.roc_and_calibration(self._scored, self.auc)
+
+    def _measure_probabilities(self, rows: Scored) -> None:
+        rate = self.click_rate = rows.mean(rows.labels)
+        loss = self.log_loss = rows.mean(rows.log_losses())
+        self.calibration = rows.mean(rows.scores) / rate if rate else None
+        self.auc = rows.auc()
         if self.auc is None:
             self.notes.append(f"{'every' if rate else 'no'} row is a click, so there is no AUC")
             return
         self.normalized_entropy = loss / float(-rate * np.log(rate) - (1 - rate) * np.log1p(-rate))
-        if group is not None:
-            aucs, weights = scored.group_aucs()
+        if (group := self._group) is not None:
+            aucs, weights = rows.group_aucs()
             if len(aucs):
                 self.group_auc = float(np.average(aucs, weights=weights))
             else:
@@ -93,11 +131,26 @@ class Report(_display.Shown):
                     f"no value of {group!r} has both classes, so there is no group AUC"
                 )
 
-    def plot(self) -> Any:
-        """The ROC and calibration curves, as a Matplotlib figure. It needs `tfctr[plots]`."""
-        if self.auc is None:
-            raise ValueError(f"There is nothing to plot: {self.notes[0]}.")
-        return _plots.roc_and_calibration(self._scored, self.auc)
+    def _measure_errors(self, rows: Scored) -> None:
+        errors = rows.scores - rows.labels
+        self.bias, self.mae = rows.mean(errors), rows.mean(np.abs(errors))
+        self.rmse = rows.mean(rows.squared_errors()) ** 0.5
+        if np.ptp(rows.labels[rows.weights > 0]):
+            self.r2 = 1 - self.rmse**2 / rows.mean(np.square(rows.labels - rows.mean(rows.labels)))
+        else:
+            self.notes.append("every row has the same label, so there is no R²")
+
+    def _part(self, rows: np.ndarray) -> "Report":
+        return Report(self._target, self._scored.take(rows), self._group)
+
+    def _slice(self, by: str, names: dict[int, str]) -> None:
+        order = np.argsort(self._scored.slices, kind="stable")
+        keys, starts = np.unique(self._scored.slices[order], return_index=True)
+        parts = sorted(
+            zip(keys, np.split(order, starts)[1:], strict=True), key=lambda x: -len(x[1])
+        )
+        self.slices.update({names[key]: self._part(rows) for key, rows in parts})
+        self._by = by
 
     def _table(self) -> _display.Table:
         figures = {
@@ -108,6 +161,8 @@ class Report(_display.Shown):
             "norm. entropy": "normalized_entropy",
             "predicted / observed": "calibration",
         }
+        if not self._target.is_probability:
+            figures = {"RMSE": "rmse", "MAE": "mae", "R²": "r2", "predicted - observed": "bias"}
         slices = [(name or "(missing)", report) for name, report in self.slices.items()]
         shown = [("all", self), *slices[:_SHOWN_SLICES]]
         rows = [
@@ -130,12 +185,12 @@ class Report(_display.Shown):
 
 
 class _Slices(dict[str, Report]):
-    def __init__(self, scored: Scored, group: str | None) -> None:
-        self._scored, self._group = scored, group
+    def __init__(self, part: Callable[[np.ndarray], Report]) -> None:
+        self._part = part
 
     def __missing__(self, value: object) -> Report:
         text = str(value).lower() if isinstance(value, bool) else str(value)
-        return self.get(text) or Report(self._scored.take(np.arange(0)), self._group)
+        return self.get(text) or self._part(np.arange(0))
 
 
 def _figure(value: float | None) -> str:

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfctr import layers
 from tfctr._utils import _checks, _display
 from tfctr.explain._probe import Probe, sample
-from tfctr.features._fields import by_slot
+from tfctr.features.kinds._field import by_slot
 from tfctr.io._open import SourceLike
 from tfctr.layers import _graph
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from tfctr._utils import _checks
 from tfctr.explain._probe import Probe
-from tfctr.features._spec import FeatureSpec
+from tfctr.features import FeatureSpec
 from tfctr.io._open import SourceLike
 from tfctr.layers import HCNet
 

@@ -10,10 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks
-from tfctr.features._spec import FeatureSpec
+from tfctr.evaluation._judging import Arrays, joined
+from tfctr.features import FeatureSpec
 from tfctr.io._open import SourceLike
 from tfctr.layers import _graph
 from tfctr.layers._spec_layer import find_spec
+
+Truth = dict[str, tuple[np.ndarray, np.ndarray]]
 
 _BATCH = 1024
 
@@ -22,6 +25,14 @@ def sample(spec: FeatureSpec, source: SourceLike, rows: int, labels: bool) -> tf
     """About so many rows, from all over a source, and the same ones on every call."""
     batches = math.ceil(_checks.integer("max_rows", rows) / _BATCH)
     return spec.dataset(source, _BATCH, shuffle=True, seed=0, labels=labels).take(batches).cache()
+
+
+def labelled_sample(spec: FeatureSpec, source: SourceLike, rows: int) -> tuple[Arrays, Truth]:
+    """A sample as one batch, with the labels and the weights by label."""
+    x, y, *weights = joined(list(sample(spec, source, rows, labels=True).as_numpy_iterator()))
+    if not spec.targets[1:]:
+        return x, {spec.label: (y[:, 0], weights[0] if weights else np.ones(len(y)))}
+    return x, {name: (y[name][:, 0], weights[0][name]) for name in y}
 
 
 class Probe:

@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from tfctr._utils import _checks, _hashing
-from tfctr.features._kinds import MAX_ROWS
+from tfctr.features.kinds._field import MAX_ROWS
 from tfctr.layers._cross_base import Shape
 from tfctr.layers._table import Table
 

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks, _xla
-from tfctr.features._kinds import MAX_ROWS
+from tfctr.features.kinds._field import MAX_ROWS
 from tfctr.layers._cross_base import Shape
 from tfctr.layers._hash_codebook import HashCodebook, as_keys
 from tfctr.layers._pairs import ALL, Pairs, Subset

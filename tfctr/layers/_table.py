@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from tfctr._utils import _checks, _cluster, _xla
-from tfctr.features._kinds import MAX_ROWS
+from tfctr.features.kinds._field import MAX_ROWS
 
 # Up to this many numbers, updating a whole table costs about as little as updating a batch's rows.
 SMALL_TABLE = 1 << 21

@@ -2,16 +2,16 @@
 
 import functools
 import urllib.parse
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks
-from tfctr.features._kinds import Feature, MultiValued, Numeric, Vector
-from tfctr.serving import _transports
-from tfctr.serving._predictor import Columns, Predictor, shape_of
+from tfctr.features import Raw
+from tfctr.serving import _description, _transports
+from tfctr.serving._predictor import Columns, Predictor, public, shape_of
 
 _TRANSPORTS: dict[str, type[_transports.Rest | _transports.Grpc]] = {
     "http": _transports.Rest,
@@ -24,7 +24,7 @@ _TRANSPORTS: dict[str, type[_transports.Rest | _transports.Grpc]] = {
 class Client(Predictor):
     """Scores raw rows on a server, as `tfctr.serving.load` does in process.
 
-    It learns the inputs from the server, so it needs no spec. A failure is a `ServingError` with
+    It learns the features from the server, so it needs no spec. A failure is a `ServingError` with
     the server's own words.
 
     Args:
@@ -35,7 +35,7 @@ class Client(Predictor):
         timeout: How many seconds each request may take.
         batch_size: The most rows, or candidates, in a request. A batching server refuses more than
             its `max_batch_size`, which is 1000 by default.
-        separator: What joins the items of a list column, as in the model's `MultiValued`.
+        separator: What joins the items of a list column, for an export that does not say.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Client(Predictor):
         version: int | None = None,
         timeout: float = 10.0,
         batch_size: int = 512,
-        separator: str = MultiValued.separator,
+        separator: str = "|",
     ) -> None:
         scheme = urllib.parse.urlsplit(url).scheme
         if scheme not in _TRANSPORTS:
@@ -56,23 +56,31 @@ class Client(Predictor):
         self._batch_size = _checks.integer("batch_size", batch_size)
         self._separator = separator
 
-    @functools.cached_property
+    @property
     def signatures(self) -> Mapping[str, Any]:
-        return self._server.signatures()
+        return self._metadata[0]
 
     @property
-    def features(self) -> Sequence[Feature]:
-        inputs = self.signatures["serving_default"].inputs
-        return [self._feature(name, tensor) for name, tensor in sorted(inputs.items())]
+    def description(self) -> _description.Description:
+        return self._metadata[1]
 
     def run(self, signature: str, inputs: Mapping[str, np.ndarray]) -> Columns:
         try:
             return self._server.predict(signature, inputs, self.signatures[signature].outputs)
         except _transports.ServingError:
-            vars(self).pop("signatures", None)  # A new version may take other inputs.
+            vars(self).pop("_metadata", None)  # A new version may take other inputs.
             raise
 
-    def _feature(self, name: str, tensor: Any) -> Feature:
+    @functools.cached_property
+    def _metadata(self) -> tuple[Mapping[str, Any], _description.Description]:
+        found = self._server.signatures()
+        if _description.SIGNATURE in found:
+            return public(found), _description.from_json(found[_description.SIGNATURE].method_name)
+        inputs = sorted(found["serving_default"].inputs.items())
+        columns = [_description.Column(name, self._raw(tensor)) for name, tensor in inputs]
+        return public(found), _description.Description(columns, {})
+
+    def _raw(self, tensor: Any) -> Raw:
         if tensor.dtype == tf.string.as_datatype_enum:
-            return MultiValued(name, separator=self._separator)  # It reads single values too.
-        return Vector(name, shape[1]) if len(shape := shape_of(tensor)) > 1 else Numeric(name)
+            return Raw(tf.string, separator=self._separator)  # It reads single values too.
+        return Raw(tf.float32, shape[1] if (shape := shape_of(tensor))[1:] else None)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 from google.protobuf import descriptor_pb2
 
-from tfctr.features._kinds import Feature, MultiValued, Numeric, Vector
+from tfctr.features import Feature
 
 _FIELD = descriptor_pb2.FieldDescriptorProto
 # The wire format of `Example`, whose nested messages are left as bytes. Fields are numbered from 1.
@@ -43,18 +43,18 @@ def _groups(features: Sequence[Feature]) -> list[list[Feature]]:
     """All single numbers are converted at once, and so are all single strings."""
     groups: dict[object, list[Feature]] = {}
     for f in features:
-        key = f.name if isinstance(f, MultiValued | Vector) else isinstance(f, Numeric)
+        key = f.name if f.raw.size or f.raw.separator else f.raw
         groups.setdefault(key, []).append(f)
     return list(groups.values())
 
 
 def _values(group: list[Feature], messages: tf.Tensor) -> tf.Tensor:
-    kind = group[0]
+    raw = group[0].raw
     lists = zip(_decode(messages, "feature")[1:], ("string", "float32", "int64"), strict=True)
     sizes, values = zip(*(_decode(x[..., 0], name) for x, name in lists), strict=True)
     counts, width = tf.add_n(sizes), tf.reduce_max([tf.shape(x)[2] for x in values])
-    if not isinstance(kind, MultiValued):
-        width = kind.size if isinstance(kind, Vector) else 1
+    if not raw.separator:
+        width = raw.size or 1
         wrong = tf.reduce_any((counts != 0) & (counts != width), axis=[0, 2])
         names = tf.boolean_mask([feature.name for feature in group], wrong)
         message = [f"An example must have {width} value(s), or none, for", names]
@@ -65,17 +65,17 @@ def _values(group: list[Feature], messages: tf.Tensor) -> tf.Tensor:
     text, floats, integers = (tf.gather(x, columns % tf.shape(x)[2], axis=2) for x in values)
     is_text, is_float, present = sizes[0] > 0, sizes[1] > 0, columns < counts
 
-    if isinstance(kind, Numeric | Vector):
+    if raw.dtype != tf.string:
         parsed = tf.strings.to_number(tf.where(text == "", "nan", text))
         numbers = tf.where(is_float, floats, tf.cast(integers, tf.float32))
         numbers = tf.where(present & ~is_text, numbers, parsed)
-        return numbers if isinstance(kind, Vector) else numbers[..., 0]
+        return numbers if raw.size else numbers[..., 0]
 
     whole = ~is_float | ((floats == tf.floor(floats)) & (tf.abs(floats) < 2.0**63))
     digits = tf.strings.as_string(tf.where(is_float, tf.cast(floats, tf.int64), integers))
     spelt = tf.where(whole, digits, tf.strings.as_string(floats, shortest=True))
     text = tf.where(present & ~tf.math.is_nan(floats), tf.where(is_text, text, spelt), "")
-    return tf.strings.reduce_join(text, axis=2, separator=getattr(kind, "separator", ""))
+    return tf.strings.reduce_join(text, axis=2, separator=raw.separator or "")
 
 
 def _decode(messages: tf.Tensor, name: str) -> tuple[tf.Tensor, ...]:

@@ -10,11 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks
-from tfctr.features._spec import FeatureSpec
+from tfctr.features import FeatureSpec
 from tfctr.layers._spec_layer import all_layers, checked_spec, find_spec
-from tfctr.models._meaning import meaning_of
-from tfctr.serving import _names, _products, _requests, _server_files, _versions
-from tfctr.serving._load import SPEC_FILE, Scorer, read_saved_model
+from tfctr.serving import _description, _names, _products, _requests, _server_files, _versions
+from tfctr.serving._load import Scorer, read_saved_model
 from tfctr.serving._signatures import Settings, Signatures
 from tfctr.serving._tables import TableType
 
@@ -37,13 +36,14 @@ def export(
     The signature `serving_default` takes one raw tensor for each feature, under its column's name:
     `[batch]` strings for categories, lists and timestamps, `[batch]` float32 for numbers and
     `[batch, size]` for vectors, with `""` and NaN for missing. It returns `probability` `[batch]`,
-    or `prediction` for regression. `examples`, `classify` and `regress` take `tf.train.Example`s.
+    or `prediction` for regression, or with several labels one output under each one's name.
+    `examples` takes `tf.train.Example`s and, with one label, so do `classify` and `regress`.
 
     The version gets its number only once it is whole and has scored as the model does.
 
     Args:
-        model: A ready model, or any Keras model from `spec.inputs()` to one number for each row.
-            If its loss takes logits, the export adds the sigmoid.
+        model: A ready model, or any Keras model from `spec.inputs()` to one number for each row,
+            or a dict of those by label. If its loss takes logits, the export adds the sigmoid.
         path: The base folder, which the server is pointed at. No version in it is ever changed.
         spec: Needed only if none of the model's layers holds one.
         candidates: Adds the signature `rank`, where these columns are `[batch, n]`, the others are
@@ -65,6 +65,8 @@ def export(
     spec = find_spec(model) if spec is None else checked_spec(spec)
     settings = _settings(spec, candidates, table_dtype, xla_batch_sizes)
     signatures = Signatures(model, spec, settings)
+    targets = [signatures.outputs.targets.get(target.name, target) for target in spec.targets]
+    description = _description.to_json(spec, targets)
 
     def write(folder: pathlib.Path) -> None:
         functions = {name: signature.function for name, signature in signatures.by_name.items()}
@@ -73,7 +75,8 @@ def export(
         tf.get_logger().addFilter(quiet := lambda record: folder.name not in record.getMessage())
         try:
             tf.saved_model.save(signatures.root, str(folder), functions, options)
-            (folder / SPEC_FILE).parent.mkdir(exist_ok=True)
+            (folder / _description.FILE).parent.mkdir(exist_ok=True)
+            (folder / _description.FILE).write_text(description, encoding="utf-8")
             _server_files.write(folder, spec.features, signatures.by_name, settings)
         except tf.errors.OpError as error:
             raise OSError(f"Cannot write to {base}: {error.message}") from None
@@ -81,13 +84,13 @@ def export(
             tf.get_logger().removeFilter(quiet)
         saved = read_saved_model(folder)
         _names.declare(saved.meta_graphs[0], signatures.by_name)
+        saved.meta_graphs[0].signature_def[_description.SIGNATURE].method_name = description
         if not settings.xla_batch_sizes:
             _products.split(saved.meta_graphs[0])
         _products.unfuse(saved.meta_graphs[0])
         (folder / "saved_model.pb").write_bytes(saved.SerializeToString())
         (folder / "fingerprint.pb").unlink(missing_ok=True)  # It is optional, and now out of date.
-        FeatureSpec(spec.features, spec.label).save(folder / SPEC_FILE)
-        _check(Scorer(folder), model, spec, settings)
+        _check(Scorer(folder), model, spec, settings, signatures)
 
     return str(_versions.publish(base, write))
 
@@ -107,9 +110,15 @@ def _settings(
     )
 
 
-def _check(scorer: Scorer, model: keras.Model, spec: FeatureSpec, settings: Settings) -> None:
+def _check(
+    scorer: Scorer,
+    model: keras.Model,
+    spec: FeatureSpec,
+    settings: Settings,
+    signatures: Signatures,
+) -> None:
     """Compares what was written with the model, through each way of reading a request."""
-    meaning, rows = meaning_of(model, spec), _requests.probes(spec, _PROBES)
+    rows = _requests.probes(spec, _PROBES)
     cases = {
         "serving_default": (rows, rows),
         "examples": ({"examples": _requests.as_examples(rows)}, rows),
@@ -122,10 +131,11 @@ def _check(scorer: Scorer, model: keras.Model, spec: FeatureSpec, settings: Sett
     tolerance = max(_TOLERANCES[settings.table_dtype], 0.05 * rough)
     for signature, (request, columns) in cases.items():
         batch = spec.encode({name: tf.constant(x) for name, x in columns.items()})
-        expected = meaning.scores(model(batch, training=False)).numpy()
+        expected = np.stack(keras.tree.flatten(signatures.scores(model(batch, training=False))))
         if not np.isfinite(expected).all():
             raise ValueError("The model scores NaN or infinity, so nothing was exported.")
-        error = np.abs(scorer.run(signature, request)[meaning.name].ravel() - expected).max()
+        scores = np.reshape(keras.tree.flatten(scorer.run(signature, request)), expected.shape)
+        error = np.abs(scores - expected).max()
         if not error <= tolerance * max(np.abs(expected).max(), 1):
             raise ValueError(
                 f"The signature {signature!r} differs from the model by {error:.3g}, so nothing "

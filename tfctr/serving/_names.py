@@ -9,12 +9,15 @@ import copy
 import keyword
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-if TYPE_CHECKING:
-    from tfctr.serving._signatures import Signature
+
+class Signature(NamedTuple):
+    function: Any
+    shapes: dict[str, list[int]]  # What to declare for each input, in order.
+    method: str = "predict"
 
 
 def aliases(columns: Sequence[str]) -> list[str]:
@@ -28,7 +31,7 @@ def aliases(columns: Sequence[str]) -> list[str]:
     return [name if is_safe(name) else f"aliased_{i}" for i, name in enumerate(columns)]
 
 
-def declare(graph: Any, signatures: Mapping[str, "Signature"]) -> None:
+def declare(graph: Any, signatures: Mapping[str, Signature]) -> None:
     """Writes the true names, the shapes and the methods into a SavedModel's signatures."""
     names = {}
     for key, signature in signatures.items():

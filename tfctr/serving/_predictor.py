@@ -1,30 +1,32 @@
 """What scoring in process and scoring on a server share: from sources to requests."""
 
 import abc
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tfctr.features import _columns
-from tfctr.features._kinds import Feature
-from tfctr.io._blank_rows import read_rows
+from tfctr.features import Feature
 from tfctr.io._open import SourceLike, open_source
 from tfctr.io._source import Block
+from tfctr.serving._description import Description
 
 Columns = dict[str, np.ndarray]
 
 
 class Predictor(abc.ABC):
-    """Scores raw rows with the signatures of an export."""
+    """Scores raw rows with the signatures of an export.
 
-    _label: str | None = None
+    Scores are an array or, for a spec with several labels, a dict of arrays by label.
+    """
+
     _batch_size = 1024
 
     @property
     @abc.abstractmethod
-    def features(self) -> Sequence[Feature]:
-        """The columns that it takes. A source's other columns are ignored."""
+    def description(self) -> Description:
+        """The export's features and labels."""
 
     @property
     @abc.abstractmethod
@@ -36,26 +38,38 @@ class Predictor(abc.ABC):
         """Calls a signature on arrays, as they are."""
 
     @property
+    def features(self) -> Sequence[Feature]:
+        """The columns that it takes. A source's other columns are ignored."""
+        return self.description.features
+
+    @property
+    def outputs(self) -> list[str]:
+        """`["probability"]` or `["prediction"]` or, with several labels, their names."""
+        names = self.signatures["serving_default"].outputs
+        return [name for name in self.description.labels if name in names] or sorted(names)
+
+    @property
     def output(self) -> str:
-        """`"probability"` or `"prediction"`."""
-        return next(iter(self.signatures["serving_default"].outputs))
+        """The name of the only output."""
+        if len(self.outputs) > 1:
+            raise ValueError(f"This export has several outputs: {self.outputs}.")
+        return self.outputs[0]
 
-    def predict(self, source: SourceLike) -> np.ndarray:
+    def predict(self, source: SourceLike) -> Any:
         """Returns one float32 score for each row of a source, in order."""
-        return np.concatenate([scores for _, scores in self.stream(source)])
+        return self._result(_joined(map(self.score, self._read(source, self.features))))
 
-    def stream(
-        self, source: SourceLike, keep: Sequence[str] = ()
-    ) -> Iterator[tuple[Block, np.ndarray]]:
+    def stream(self, source: SourceLike, keep: Sequence[str] = ()) -> Iterator[tuple[Block, Any]]:
         """Yields blocks of rows, whose `table` also has the columns `keep`, with their scores."""
-        for block, columns in self._read(source, self.features, keep):
-            parts = _parts(columns, self._batch_size)
-            yield (
-                block,
-                np.concatenate([self.run("serving_default", x)[self.output] for x in parts]),
-            )
+        for block in self._read(source, self.features, keep):
+            yield block, self._result(self.score(block))
 
-    def rank(self, context: SourceLike, candidates: SourceLike) -> np.ndarray:
+    def score(self, block: Block) -> Columns:
+        """Scores one block of a source, and returns every output by its name."""
+        requests = _requests(block, self.features, self._batch_size)
+        return _joined(self.run("serving_default", request) for request in requests)
+
+    def rank(self, context: SourceLike, candidates: SourceLike) -> Any:
         """Scores every candidate in every context, with an export that was given `candidates`.
 
         Args:
@@ -68,34 +82,50 @@ class Predictor(abc.ABC):
         if "rank" not in self.signatures:
             raise ValueError("To rank, export with tfctr.export(model, path, candidates=[...]).")
         inputs = self.signatures["rank"].inputs
-        names = [name for name, tensor in inputs.items() if shape_of(tensor)[:2] == [-1, -1]]
         single = isinstance(context, Mapping) and any(np.ndim(x) == 0 for x in context.values())
         context = {name: [value] for name, value in context.items()} if single else context
-        varying = [feature for feature in self.features if feature.name in names]
+
+        def requests(source: SourceLike, varying: bool, size: int) -> Iterator[Columns]:
+            own = [f for f in self.features if (shape_of(inputs[f.name])[1:2] == [-1]) == varying]
+            parts = (_requests(block, own, size) for block in self._read(source, own))
+            return itertools.chain.from_iterable(parts)
+
         groups = [
             {name: x[None] for name, x in part.items()}
-            for _, columns in self._read(candidates, varying)
-            for part in _parts(columns, self._batch_size)
+            for part in requests(candidates, True, self._batch_size)
         ]
-        scores = [
-            np.hstack([self.run("rank", {**row, **group})[self.output] for group in groups])
-            for _, columns in self._read(context, [f for f in self.features if f not in varying])
-            for row in _parts(columns, 1)
-        ]
-        return scores[0][0] if single else np.concatenate(scores)
+        scores = _joined(
+            _joined((self.run("rank", row | group) for group in groups), np.hstack)
+            for row in requests(context, False, 1)
+        )
+        return self._result({name: x[0] if single else x for name, x in scores.items()})
 
     def _read(
         self, source: SourceLike, features: Sequence[Feature], keep: Sequence[str] = ()
-    ) -> Iterator[tuple[Block, Columns]]:
-        names = [*(feature.name for feature in features), *keep]
-        for block in read_rows(open_source(source, self._label), names, self._label):
-            yield block, {f.name: np.asarray(_columns.read_raw(block, f)) for f in features}
+    ) -> Iterator[Block]:
+        rows = open_source(source, next(iter(self.description.labels), None))
+        return rows.read([*(feature.name for feature in features), *keep])
+
+    def _result(self, scores: Columns) -> Any:
+        if max(len(self.description.labels), len(scores)) > 1:
+            return {name: scores[name] for name in self.outputs}
+        return scores[self.output]
 
 
 def shape_of(tensor: Any) -> list[int]:
     return [dim.size for dim in tensor.tensor_shape.dim]
 
 
-def _parts(columns: Columns, size: int) -> Iterator[Columns]:
-    for start in range(0, len(next(iter(columns.values()))), size):
+def public(signatures: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: x for name, x in sorted(signatures.items()) if not name.startswith("__")}
+
+
+def _requests(block: Block, features: Sequence[Feature], size: int) -> Iterator[Columns]:
+    columns = {feature.name: np.asarray(feature.read(block)) for feature in features}
+    for start in range(0, len(block), size):
         yield {name: x[start : start + size] for name, x in columns.items()}
+
+
+def _joined(replies: Iterable[Columns], join: Callable[..., Any] = np.concatenate) -> Columns:
+    parts = list(replies)
+    return {name: join([part[name] for part in parts]) for name in parts[0]}

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfctr.features._spec import FeatureSpec
+from tfctr.features import FeatureSpec
 from tfctr.serving._runner import Runner
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfctr.features._kinds import Feature
+from tfctr.features import Feature
 from tfctr.serving import _requests
-from tfctr.serving._signatures import Settings, Signature
+from tfctr.serving._names import Signature
+from tfctr.serving._signatures import Settings
 
 WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
 BATCHING_FILE = "batching_params.pbtxt"

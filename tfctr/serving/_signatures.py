@@ -1,15 +1,17 @@
 """The functions that an export holds."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
-from tfctr.features._kinds import Categorical, Feature
-from tfctr.features._spec import FeatureSpec
-from tfctr.models._meaning import meaning_of
+from tfctr.features import Feature, FeatureSpec, Raw
+from tfctr.models._outputs import Outputs
 from tfctr.serving import _examples, _names, _rank, _shapes
+from tfctr.serving._description import Column
+from tfctr.serving._names import Signature
 from tfctr.serving._runner import Runner
 from tfctr.serving._tables import Tables, TableType
 
@@ -22,35 +24,35 @@ class Settings(NamedTuple):
     xla_batch_sizes: Sequence[int]
 
 
-class Signature(NamedTuple):
-    function: Any
-    shapes: dict[str, list[int]]  # What to declare for each input, in order.
-    method: str = "predict"
-
-
 class Signatures:
     """Traces a model's signatures.
 
     Attributes:
         by_name: Each signature.
+        outputs: What the model's outputs are.
+        tables: Its tables, as they are stored.
         root: What holds their variables and the vocabulary.
     """
 
     def __init__(self, model: keras.Model, spec: FeatureSpec, settings: Settings) -> None:
         self._model, self._spec, self._settings = model, spec, settings
-        self._meaning = meaning_of(model, spec)
-        self._tables = Tables(model, settings.table_dtype)
+        self.outputs = Outputs(model, spec)
+        self.tables = Tables(model, settings.table_dtype)
         self._network = self._traced_network()
         self.by_name = {"serving_default": _signature(self._predict, spec.features)}
 
         parsed = tf.function(self._parse_and_score, autograph=False)
         parsed = parsed.get_concrete_function(tf.TensorSpec([None], tf.string))
-        for name, argument, reply in [
-            ("examples", "examples", lambda y: {self._meaning.name: y}),
-            ("regress", "inputs", lambda y: {"outputs": y}),
-            *[("classify", "inputs", _classes)] * self._meaning.binary,
-        ]:
-            self.by_name[name] = _on_examples(parsed, name, argument, reply)
+        self.by_name["examples"] = _on_examples(parsed, "examples", "predict")
+        if not self.outputs.several:
+            (target,) = self.outputs.targets.values()
+            self.by_name["regress"] = _on_examples(
+                lambda x: {"outputs": parsed(x)[target.output_name]}, "inputs", "regress"
+            )
+            if classes := target.classes:
+                self.by_name["classify"] = _on_examples(
+                    lambda x: _classes(classes, parsed(x)[target.output_name]), "inputs", "classify"
+                )
         if settings.candidates:
             self.by_name["rank"] = _signature(self._rank, spec.features, settings.candidates)
 
@@ -60,15 +62,20 @@ class Signatures:
         self.root.weights = list({id(v): v for v in variables}.values())
         self.root.encoder = spec.encoder
 
-    def _traced_network(self) -> Callable[[Tensors], tf.Tensor]:
+    def scores(self, returned: Any) -> Tensors:
+        """What the model returned, as the outputs of a signature."""
+        scores, targets = self.outputs.scores(returned), self.outputs.targets
+        return (
+            scores if self.outputs.several else {targets[k].output_name: scores[k] for k in scores}
+        )
+
+    def _traced_network(self) -> Callable[[Tensors], Tensors]:
         sizes = self._settings.xla_batch_sizes
 
-        def network(batch: Tensors) -> tf.Tensor:
-            with self._tables.in_place():
-                if sizes:
-                    return self._meaning.scores(self._model(batch, training=False))
-                outputs = Runner(tf.constant(1)).call(self._model, batch, training=False)
-                return self._meaning.scores(outputs)
+        def network(batch: Tensors) -> Tensors:
+            call = operator.call if sizes else Runner(tf.constant(1)).call
+            with self.tables.in_place():
+                return self.scores(call(self._model, batch, training=False))
 
         function = tf.function(network, autograph=False, jit_compile=bool(sizes) or None)
         traced = function.get_concrete_function(self._spec.tensors)
@@ -76,9 +83,9 @@ class Signatures:
 
     def _predict(self, inputs: Tensors) -> Tensors:
         columns = _shapes.flattened(self._spec.features, inputs)
-        return {self._meaning.name: self._network(self._spec.encode(columns))}
+        return self._network(self._spec.encode(columns))
 
-    def _parse_and_score(self, examples: tf.Tensor) -> tf.Tensor:
+    def _parse_and_score(self, examples: tf.Tensor) -> Tensors:
         return self._network(self._spec.encode(_examples.parse(self._spec.features, examples)))
 
     def _rank(self, inputs: Tensors) -> Tensors:
@@ -88,12 +95,12 @@ class Signatures:
             n = tf.shape(inputs[candidates[0]])[1]
 
         @tf.function(autograph=False)
-        def network(batch: Tensors, n: tf.Tensor) -> tf.Tensor:
-            with self._tables.in_place():
-                outputs = _rank.run(self._model, self._spec, candidates, batch, n)
-            return tf.reshape(self._meaning.scores(outputs), [-1, n])
+        def network(batch: Tensors, n: tf.Tensor) -> Tensors:
+            with self.tables.in_place():
+                scores = self.scores(_rank.run(self._model, self._spec, candidates, batch, n))
+            return {name: tf.reshape(y, [-1, n]) for name, y in scores.items()}
 
-        return {self._meaning.name: network(_rank.encode(self._spec, columns, candidates, n), n)}
+        return network(_rank.encode(self._spec, columns, candidates, n), n)
 
 
 def _signature(
@@ -108,32 +115,25 @@ def _signature(
         return function(dict(zip(names, inputs, strict=True)))
 
     specs = [
-        tf.TensorSpec(None, _shapes.dtype_of(feature), alias)
+        tf.TensorSpec(None, feature.raw.dtype, alias)
         for feature, alias in zip(features, _names.aliases(names), strict=True)
     ]
     shapes = {f.name: _shapes.declared(f, f.name in candidates) for f in features}
     return Signature(tf.function(signature, specs, autograph=False).get_concrete_function(), shapes)
 
 
-def _on_examples(
-    score: Callable[[tf.Tensor], tf.Tensor],
-    name: str,
-    argument: str,
-    reply: Callable[[tf.Tensor], Tensors],
-) -> Signature:
-    strings = [Categorical(argument)]
-    signature = _signature(lambda x: reply(score(_shapes.flattened(strings, x)[argument])), strings)
-    return signature._replace(method="predict" if name == "examples" else name)
+def _on_examples(score: Callable[[tf.Tensor], Tensors], argument: str, method: str) -> Signature:
+    strings = [Column(argument, Raw(tf.string))]
+    signature = _signature(lambda x: score(_shapes.flattened(strings, x)[argument]), strings)
+    return signature._replace(method=method)
 
 
-def _classes(p: tf.Tensor) -> Tensors:
-    classes = tf.tile([["0", "1"]], [tf.size(p), 1])
+def _classes(names: Sequence[str], p: tf.Tensor) -> Tensors:
+    classes = tf.tile([list(names)], [tf.size(p), 1])
     return {"scores": tf.stack([1 - p, p], axis=1), "classes": tf.ensure_shape(classes, [None, 2])}
 
 
-def _in_padded_parts(
-    network: Callable[[Tensors], tf.Tensor], batch: Tensors, sizes: Sequence[int]
-) -> tf.Tensor:
+def _in_padded_parts(network: Any, batch: Tensors, sizes: Sequence[int]) -> Tensors:
     """Runs the smallest size that holds the batch, or the largest as often as it takes."""
     rows = tf.shape(batch["ids"])[0]
     size = tf.reduce_min(tf.where(tf.constant(sizes) >= rows, sizes, max(sizes)))
@@ -143,6 +143,6 @@ def _in_padded_parts(
             lambda part: network({name: tf.gather(x, part) for name, x in batch.items()})
         ),
         tf.reshape(places, [-1, size]),
-        fn_output_signature=tf.float32,
+        fn_output_signature=dict.fromkeys(network.structured_outputs, tf.float32),
     )
-    return tf.reshape(scores, [-1])[:rows]
+    return {name: tf.reshape(y, [-1])[:rows] for name, y in scores.items()}

@@ -1,0 +1,69 @@
+"""What an export says of its columns, so that a scorer or a client reads rows as training did.
+
+It is the JSON of a spec without its statistics, and with each feature's raw tensor. It is a file of
+the export and, since the server shows nothing else, the method name of a hidden signature.
+"""
+
+import dataclasses
+import json
+import pathlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfctr.features import Feature, FeatureSpec, Layout, Raw, Target, _declaration, _stored
+
+FILE = "assets.extra/tfctr_features.json"
+SIGNATURE = "__tfctr_features"
+
+
+@dataclasses.dataclass(frozen=True)
+class Column(Feature):
+    """Stands for a feature whose class this program lacks. Only the export can encode it."""
+
+    tensor: Raw
+    sample: Any = dataclasses.field(default=None, compare=False)
+
+    @property
+    def raw(self) -> Raw:
+        return self.tensor
+
+    @property
+    def example(self) -> Any:
+        return self.sample
+
+    def layout(self, state: Any) -> list[Layout]:
+        raise TypeError(f"To train on column {self.name!r}, import the class of its feature.")
+
+
+class Description(NamedTuple):
+    """An export's features, its labels' names and configs, and the column of their weights."""
+
+    features: Sequence[Feature]
+    labels: dict[str, dict[str, Any] | None]
+    weight: str | None = None
+
+
+def to_json(spec: FeatureSpec, targets: Sequence[Target]) -> str:
+    config = json.loads(FeatureSpec(spec.features, targets, spec.weight).to_json())
+    raw = {f.name: [f.raw.dtype.name, *f.raw[1:], f.example] for f in spec.features}
+    return _declaration.to_json({**config, "raw": raw})
+
+
+def from_json(text: str) -> Description:
+    config = _stored.migrated(json.loads(text))
+
+    def feature(options: dict[str, Any]) -> Feature:
+        try:
+            return Feature.from_config(options)
+        except _declaration.UnknownKind:
+            dtype, size, separator, example = config["raw"][options["name"]]
+            return Column(options["name"], Raw(tf.as_dtype(dtype), size, separator), example)
+
+    labels = dict((x, None) if isinstance(x, str) else (x["name"], x) for x in config["labels"])
+    return Description(list(map(feature, config["features"])), labels, config["weight"])
+
+
+def read(folder: pathlib.Path) -> Description:
+    return from_json((folder / FILE).read_text(encoding="utf-8"))
