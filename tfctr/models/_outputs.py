@@ -1,13 +1,15 @@
 """Which of a model's outputs predicts which label."""
 
+import itertools
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import keras
 import tensorflow as tf
 
 from tfctr._utils import _checks
-from tfctr.features import FeatureSpec
+from tfctr.features import FeatureSpec, Target
+from tfctr.models import _logits
 from tfctr.models._base import ReadyModel
 
 
@@ -28,19 +30,45 @@ class Outputs:
         self.several = len(targets) > 1
 
         def trace(batch: Mapping[str, tf.Tensor]) -> None:
-            outputs = self._by_label(model(batch, training=False))
+            returned = model(batch, training=False)
+            outputs = self._by_label(returned)
             self.targets = {target.name: target for target in targets if target.name in outputs}
+            with tf.init_scope():
+                losses = self._losses(returned)
+                self._forms = {k: _form(t, outputs[k], losses[k]) for k, t in self.targets.items()}
 
         tf.function(trace, autograph=False).get_concrete_function(spec.tensors)
-        self._from_logits = getattr(getattr(model, "loss", None), "from_logits", False)
 
     def scores(self, returned: Any) -> dict[str, tf.Tensor]:
         """`[batch]` float32 probabilities or predictions, by label."""
-        outputs, scores = self._by_label(returned), {}
-        for name in self.targets:
-            y = tf.reshape(tf.cast(outputs[name], tf.float32), [-1])
-            scores[name] = tf.sigmoid(y) if self._from_logits else y
+        scores = self._flat(returned)
+        for name, form in self._forms.items():
+            if form == "unknown":
+                raise ValueError(
+                    f"The model's output for {name!r} may not be a probability. End the model "
+                    "with a sigmoid or, if it gives logits, compile it with a loss that has "
+                    "from_logits=True. If it predicts a number, the label is a tfctr.Regression."
+                )
+            if form == "logit":
+                scores[name] = tf.sigmoid(scores[name])
         return scores
+
+    def _flat(self, returned: Any) -> dict[str, tf.Tensor]:
+        outputs = self._by_label(returned)
+        return {k: tf.reshape(tf.cast(outputs[k], tf.float32), [-1]) for k in self.targets}
+
+    def _losses(self, returned: Any) -> dict[str, Any]:
+        """Each label's loss, or None. Keras takes one for all, a dict, or a list in their order."""
+        loss = getattr(self._model, "loss", None)
+        names = list(self._by_label(returned))
+        if isinstance(loss, Mapping):
+            return {
+                name: loss.get(name) if self.several else next(iter(loss.values()), None)
+                for name in names
+            }
+        losses = keras.tree.flatten(loss)
+        order = sorted(names) if isinstance(returned, Mapping) else names
+        return dict(zip(order, itertools.cycle(losses or [None]), strict=False))
 
     def _by_label(self, returned: Any) -> dict[str, Any]:
         if isinstance(returned, Mapping):
@@ -56,3 +84,12 @@ class Outputs:
                 expected = f"one that returns a dict of [batch, 1] by label, of {self._labels}"
             raise _checks.invalid("model", expected, returned)
         return outputs
+
+
+def _form(target: Target, y: tf.Tensor, loss: Any) -> Literal["score", "logit", "unknown"]:
+    if _logits.is_probability(y):
+        return "score"
+    if _logits.takes_logits(loss):
+        return "logit"
+    unproven = loss is None or _logits.is_unbounded(y)
+    return "unknown" if target.is_probability and unproven else "score"
