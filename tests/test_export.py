@@ -1,6 +1,7 @@
 """Versions, names and contents of exports. `test_models.py` compares every model's scores."""
 
 import concurrent.futures
+import contextlib
 import os
 import pathlib
 import shutil
@@ -16,7 +17,7 @@ import tensorflow as tf
 import tfctr
 from tests import cpp_loader
 from tests.helpers import randomize
-from tfctr.serving import _versions
+from tfctr.serving import _check, _versions
 
 
 def random_model(spec, seed=0):
@@ -134,8 +135,12 @@ def test_bad_arguments(exported, spec, tmp_path):
 
 
 class Restless(keras.layers.Layer):
+    def __init__(self):
+        super().__init__()
+        self.seeds = keras.random.SeedGenerator(0)
+
     def call(self, x):
-        return tf.random.uniform(tf.shape(x))
+        return tf.sigmoid(keras.random.normal(tf.shape(x), seed=self.seeds))
 
 
 def test_a_model_that_the_export_does_not_match_gets_no_version(spec, tmp_path):
@@ -143,17 +148,99 @@ def test_a_model_that_the_export_does_not_match_gets_no_version(spec, tmp_path):
     restless = keras.Model(inputs, Restless()(tfctr.layers.LinearTerm(spec)(inputs)))
     with pytest.raises(ValueError, match="differs from the model by"):
         tfctr.export(restless, tmp_path)
-    diverged = tfctr.models.Linear(spec)
-    diverged.get_layer("probability").bias.assign([np.nan])
+    logs = keras.ops.log(tfctr.layers.LinearTerm(spec)(inputs) - 1)
+    diverged = keras.Model(inputs, keras.ops.sigmoid(logs))
     with pytest.raises(ValueError, match="scores NaN"):
         tfctr.export(diverged, tmp_path)
     assert os.listdir(tmp_path) == []
 
 
+@pytest.mark.parametrize(
+    ("weight", "table_dtype", "message"),
+    [
+        (np.nan, "int8", "embedding/table holds NaN"),
+        (np.inf, "float32", "embedding/table holds NaN"),
+        (1e5, "float16", "would as `table_dtype`"),
+        (500, "int8", "With this `table_dtype`"),
+    ],
+)
+def test_one_bad_number_in_a_table_stops_an_export(weight, table_dtype, message, tmp_path):
+    rows = {"x": list("abcdefghij") * 2, "y": list("ab") * 10}
+    model = tfctr.models.FM(tfctr.FeatureSpec.infer(rows), embedding_dim=4)
+    randomize(model)
+    model.get_layer("embedding").table.value[6, 0].assign(weight)  # No probe reaches this row.
+    with pytest.raises(ValueError, match=message):
+        tfctr.export(model, tmp_path, table_dtype=table_dtype)
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    ("mixed_precision", "table_dtype", "label"),
+    [
+        ("float32", "int8", "click"),
+        ("mixed_float16", "float16", "click"),
+        ("mixed_bfloat16", "int8", "click"),
+        ("float32", "float32", tfctr.Regression("click")),
+    ],
+    indirect=["mixed_precision"],
+)
+def test_the_check_sees_wrong_scores_at_a_low_click_rate(
+    mixed_precision, table_dtype, label, tmp_path, monkeypatch
+):
+    rows = {"x": list("abcde") * 200, "y": list("ab") * 500, "click": [1] + [0] * 999}
+    spec = tfctr.FeatureSpec.infer(rows, label)
+    model = tfctr.models.DeepFM(spec, embedding_dim=4, hidden_units=[8])
+    randomize(model, scale=0.3)
+    compare, run = _check.compare, tfctr.serving.Scorer.run
+
+    def compare_with_faults(*arguments):
+        for fault in np.zeros_like, lambda p: 1.3 * p, lambda p: np.full_like(p, 0.001):
+            with monkeypatch.context() as patch:
+                patch.setattr(
+                    tfctr.serving.Scorer,
+                    "run",
+                    lambda *args, fault=fault: {k: fault(p) for k, p in run(*args).items()},
+                )
+                with pytest.raises(ValueError, match="differs from the model by"):
+                    compare(*arguments)
+        compare(*arguments)
+
+    monkeypatch.setattr(_check, "compare", compare_with_faults)
+    assert tfctr.export(model, tmp_path, table_dtype=table_dtype) == str(tmp_path / "1")
+
+
+class OnAGpu(keras.layers.Layer):
+    """Rounds coarsely when it runs eagerly, unless it was asked to run on the CPU."""
+
+    def call(self, x):
+        if tf.executing_eagerly() and "CPU" not in ASKED[-1]:
+            return x + 0.05
+        return x
+
+
+ASKED = [""]
+
+
+def test_the_model_is_checked_on_the_cpu(spec, tmp_path, monkeypatch):
+    device = tf.device
+
+    @contextlib.contextmanager
+    def recorded(name):
+        ASKED.append(name)
+        with device(name):
+            yield
+        ASKED.pop()
+
+    monkeypatch.setattr(tf, "device", recorded)
+    inputs = spec.inputs()
+    scores = keras.ops.sigmoid(OnAGpu()(tfctr.layers.LinearTerm(spec)(inputs)))
+    assert tfctr.export(keras.Model(inputs, scores), tmp_path) == str(tmp_path / "1")
+
+
 TROUBLE = """
 import concurrent.futures, os, resource, signal, sys
 import tfctr
-from tfctr.serving import _export
+from tfctr.serving import _check
 
 spec = tfctr.FeatureSpec([tfctr.Categorical("x", hash_buckets=100_000)]).adapt({"x": ["a"]})
 model = tfctr.models.Linear(spec)
@@ -169,7 +256,7 @@ except OSError as error:
     print(str(error)[:12], sorted(os.listdir(sys.argv[1])), flush=True)
 resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
 
-_export._check = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+_check.compare = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 tfctr.export(model, sys.argv[1])
 """
 

@@ -11,14 +11,12 @@ import tensorflow as tf
 
 from tfctr._utils import _checks
 from tfctr.features import FeatureSpec
-from tfctr.layers._spec_layer import all_layers, checked_spec, find_spec
-from tfctr.serving import _description, _names, _products, _requests, _server_files, _versions
+from tfctr.layers._spec_layer import checked_spec, find_spec
+from tfctr.serving import _check, _description, _names, _products, _server_files, _versions
 from tfctr.serving._load import Scorer, read_saved_model
 from tfctr.serving._signatures import Settings, Signatures
 from tfctr.serving._tables import TableType
 
-_PROBES = 16
-_TOLERANCES = {"float32": 1e-4, "float16": 0.01, "int8": 0.1}
 _MAX_XLA_SIZES = 32
 
 
@@ -64,7 +62,9 @@ def export(
         raise _checks.invalid("path", "the folder that holds the versions, not one of them", path)
     spec = find_spec(model) if spec is None else checked_spec(spec)
     settings = _settings(spec, candidates, table_dtype, xla_batch_sizes)
+    _check.require_finite(model.weights)
     signatures = Signatures(model, spec, settings)
+    _check.require_finite(signatures.root.weights)
     targets = [signatures.outputs.targets.get(target.name, target) for target in spec.targets]
     description = _description.to_json(spec, targets)
 
@@ -90,7 +90,7 @@ def export(
         _products.unfuse(saved.meta_graphs[0])
         (folder / "saved_model.pb").write_bytes(saved.SerializeToString())
         (folder / "fingerprint.pb").unlink(missing_ok=True)  # It is optional, and now out of date.
-        _check(Scorer(folder), model, spec, settings, signatures)
+        _check.compare(Scorer(folder), model, spec, signatures, settings.candidates)
 
     return str(_versions.publish(base, write))
 
@@ -108,36 +108,3 @@ def _settings(
         _checks.choice("table_dtype", table_dtype, get_args(TableType)),
         sorted({_checks.integer("xla_batch_sizes", size, maximum=65_536) for size in sizes}),
     )
-
-
-def _check(
-    scorer: Scorer,
-    model: keras.Model,
-    spec: FeatureSpec,
-    settings: Settings,
-    signatures: Signatures,
-) -> None:
-    """Compares what was written with the model, through each way of reading a request."""
-    rows = _requests.probes(spec, _PROBES)
-    cases = {
-        "serving_default": (rows, rows),
-        "examples": ({"examples": _requests.as_examples(rows)}, rows),
-    }
-    if candidates := settings.candidates:
-        tiled = {k: x if k in candidates else x[[0] * _PROBES] for k, x in rows.items()}
-        cases["rank"] = _requests.as_ranking(rows, candidates), tiled
-
-    rough = any(layer.compute_dtype.endswith("16") for layer in all_layers(model))
-    tolerance = max(_TOLERANCES[settings.table_dtype], 0.05 * rough)
-    for signature, (request, columns) in cases.items():
-        batch = spec.encode({name: tf.constant(x) for name, x in columns.items()})
-        expected = np.stack(keras.tree.flatten(signatures.scores(model(batch, training=False))))
-        if not np.isfinite(expected).all():
-            raise ValueError("The model scores NaN or infinity, so nothing was exported.")
-        scores = np.reshape(keras.tree.flatten(scorer.run(signature, request)), expected.shape)
-        error = np.abs(scores - expected).max()
-        if not error <= tolerance * max(np.abs(expected).max(), 1):
-            raise ValueError(
-                f"The signature {signature!r} differs from the model by {error:.3g}, so nothing "
-                "was exported. Does a layer draw random numbers, or mix the rows of a batch?"
-            )
