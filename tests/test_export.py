@@ -17,7 +17,7 @@ import tensorflow as tf
 import tfctr
 from tests import cpp_loader
 from tests.helpers import randomize
-from tfctr.serving import _check, _versions
+from tfctr.serving import _check, _tables, _versions
 
 
 def random_model(spec, seed=0):
@@ -235,6 +235,17 @@ def test_the_model_is_checked_on_the_cpu(spec, tmp_path, monkeypatch):
     inputs = spec.inputs()
     scores = keras.ops.sigmoid(OnAGpu()(tfctr.layers.LinearTerm(spec)(inputs)))
     assert tfctr.export(keras.Model(inputs, scores), tmp_path) == str(tmp_path / "1")
+
+
+def test_a_table_of_two_billion_numbers_is_not_read_by_gather_nd():
+    def ops(rows):
+        table = tf.Variable([[0.0]], shape=tf.TensorShape([None, None]))
+        stored = _tables.StoredTable(table, "float32")
+        stored._table = tf.TensorSpec([rows, 16])
+        graph = tf.function(lambda: tf.gather(stored, [0])).get_concrete_function().graph
+        return {op.type for op in graph.get_operations()}
+
+    assert "GatherNd" in ops(2**27 - 1) - ops(2**27)
 
 
 TROUBLE = """

@@ -51,11 +51,16 @@ class StoredTable(tf.Variable):
     def sparse_read(self, indices: Any, name: str | None = None) -> tf.Tensor:
         """What `tf.gather` calls."""
         ids = tf.convert_to_tensor(indices)
-        if self._scales is None:
-            # Beyond the cache, `gather_nd` is faster than `gather`. A GPU lacks it for int8.
+        # Beyond the cache, `gather_nd` is faster than `gather`. But a GPU lacks it for int8, and
+        # it counts a table's numbers in the type of the indices.
+        if self._scales is None and self.shape.num_elements() < 2**31:
             return tf.cast(tf.gather_nd(self._rows.value(), ids[..., None]), self.dtype)
         rows = tf.cast(tf.gather(self._rows, ids), self.dtype)
-        return rows * tf.gather(self._scales, ids // _GROUP)[..., None]
+        return (
+            rows
+            if self._scales is None
+            else rows * tf.gather(self._scales, ids // _GROUP)[..., None]
+        )
 
     def value(self) -> tf.Tensor:
         return self.sparse_read(tf.range(self.shape[0]))
