@@ -11,6 +11,7 @@ import tfctr
 from tests import cpp_loader
 from tests.helpers import encode, every_kind, randomize
 from tfctr.layers import HCNet
+from tfctr.serving import _examples
 
 LOG, FEATURES = every_kind()
 CANDIDATES = ["history", "vector", "count"]
@@ -120,6 +121,62 @@ def test_examples_convert_types_and_fill_gaps(served, model, spec):
 def test_an_example_with_too_many_or_few_values_is_an_error(served, values):
     with pytest.raises(RuntimeError, match=f"An example must have.*{next(iter(values))}"):
         served.score({"examples": [example(**values)]}, "examples")
+
+
+def test_floats_are_the_categories_that_they_are_in_a_file():
+    rng = np.random.default_rng(0)
+    scattered = rng.normal(size=3000) * 10.0 ** rng.integers(-12, 24, 3000)
+    rounded = [round(x, k % 8) for k, x in enumerate(rng.normal(0, 100, 3000))]
+    edges = [51.50735, 1e-4, 1e-5, -1e-6, 1e-7, 1048576.25, 2**63, np.inf, -np.inf, np.nan, -0.0]
+    numbers = np.float32([*edges, *scattered, *rounded, *2.0 ** np.arange(-100, 100)])
+    spec = tfctr.FeatureSpec([tfctr.Categorical("x")]).adapt({"x": ["a"]})
+    (block,) = spec.open({"x": numbers}).read(["x"])
+    parsed = _examples.parse(spec.fields, [example(x=float(x)) for x in numbers])["x"]
+    assert [x.decode() for x in parsed.numpy()] == spec.features[0].read(block).to_pylist()
+
+
+def test_booleans_and_gaps_in_examples_score_as_in_a_file(tmp_path):
+    table = {
+        "flag": [True, False] * 2,
+        "flags": [[True], [False, True]] * 2,
+        "id": [1, 0] * 2,
+        "lat": np.float32([51.50735, 1e-5] * 2),
+        "n": ["NA", "2", " null", "3"],
+    }
+    kinds = (
+        tfctr.Categorical,
+        tfctr.MultiValued,
+        tfctr.Categorical,
+        tfctr.Categorical,
+        tfctr.Numeric,
+    )
+    spec = tfctr.FeatureSpec([kind(name) for kind, name in zip(kinds, table, strict=True)])
+    model = tfctr.models.Linear(spec.adapt(table))
+    randomize(model)
+    examples = [
+        example(flag=1, flags=1, id=1, lat=51.50735, n="NA"),
+        example(flag=0, flags=[0, 1], id=0, lat=1e-5, n=2),
+    ]
+    path = tfctr.export(model, tmp_path)
+    scores = cpp_loader.Model(path).score({"examples": examples}, "examples")
+    np.testing.assert_allclose(scores, scores_of(model, spec, table)[:2], atol=1e-6)
+    assert cpp_loader.ops(path) <= cpp_loader.ALLOWED_OPS
+
+
+def test_parsing_examples_is_linear_in_the_columns():
+    def numbers_computed(width):
+        row = {f"x{i}": ["a"] for i in range(width)}
+        spec = tfctr.FeatureSpec(map(tfctr.Categorical, row)).adapt(row)
+
+        @tf.function(autograph=False)
+        def count(examples):
+            _examples.parse(spec.fields, examples)
+            ops = examples.graph.get_operations()
+            return tf.add_n([tf.size(y) for op in ops for y in op.outputs])
+
+        return int(count(tf.constant([example(**row)] * 8)))
+
+    assert numbers_computed(200) < 10.5 * numbers_computed(20)
 
 
 def as_ranking(rows, candidates):

@@ -4,12 +4,15 @@
 types a number by how it is written. So this walks the messages itself, and converts.
 """
 
+import re
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 from google.protobuf import descriptor_pb2
 
-from tfctr.features import Feature
+from tfctr.features import Field
+from tfctr.io import _cells, _text
 
 _FIELD = descriptor_pb2.FieldDescriptorProto
 # The wire format of `Example`, whose nested messages are left as bytes. Fields are numbered from 1.
@@ -20,43 +23,54 @@ _MESSAGES = {
     "entry": [_FIELD.TYPE_BYTES] * 2,
     "feature": [_FIELD.TYPE_BYTES] * 3,
 }
+_GAP = rf"(?i)\s*({'|'.join(map(re.escape, _cells.GAPS))})\s*"
 
 
-def parse(features: Sequence[Feature], serialized: tf.Tensor) -> dict[str, tf.Tensor]:
+def parse(fields: Sequence[Field], serialized: tf.Tensor) -> dict[str, tf.Tensor]:
     """Maps `[batch]` examples to what `serving_default` takes. An absent feature is missing."""
-    # The server puts a request's context before each example, and the later of two keys wins.
-    maps = tf.strings.reduce_join(_decode(serialized, "string")[1], axis=1)
-    _, keys, values = _decode(_decode(maps, "string")[1], "entry")
-    matches = tf.equal(keys, [feature.name for feature in features])
-    places = tf.cast(matches, tf.int32) * tf.range(1, tf.shape(keys)[1] + 1)[:, None]
-    values = tf.concat([tf.fill([tf.shape(maps)[0], 1], ""), values[..., 0]], axis=1)
-    found = tf.gather(values, tf.reduce_max(places, axis=1), batch_dims=1)
+    by_name = {field.feature.name: field for field in fields}
+    # All single numbers are converted at once, and so are all single strings.
+    groups: dict[object, list[int]] = {}
+    for i, field in enumerate(own := list(by_name.values())):
+        raw = field.feature.raw
+        groups.setdefault(i if raw.size or raw.separator else raw, []).append(i)
 
-    columns: dict[str, tf.Tensor] = {}
-    for group in _groups(features):
-        cells = _values(group, tf.gather(found, [features.index(f) for f in group], axis=1))
-        columns.update(zip([f.name for f in group], tf.unstack(cells, len(group), 1), strict=True))
+    found, columns = _messages(list(by_name), serialized), {}
+    for group in groups.values():
+        cells = _values([own[i] for i in group], tf.gather(found, group, axis=1))
+        for i, x in zip(group, tf.unstack(cells, len(group), 1), strict=True):
+            columns[own[i].feature.name] = x
     return columns
 
 
-def _groups(features: Sequence[Feature]) -> list[list[Feature]]:
-    """All single numbers are converted at once, and so are all single strings."""
-    groups: dict[object, list[Feature]] = {}
-    for f in features:
-        key = f.name if f.raw.size or f.raw.separator else f.raw
-        groups.setdefault(key, []).append(f)
-    return list(groups.values())
+def _messages(names: list[str], serialized: tf.Tensor) -> tf.Tensor:
+    """Each name's serialized `Feature` in each example, or `""`: `[batch, names]`."""
+    # The server puts a request's context before each example, and the later of two keys wins.
+    maps = tf.strings.reduce_join(_decode(serialized, "string")[1], axis=1)
+    keys, values = (x[..., 0] for x in _decode(_decode(maps, "string")[1], "entry")[1:])
+    with tf.init_scope():
+        known = _text.fingerprint(tf.constant(names)).numpy()
+    order, rows = np.argsort(known).astype(np.int32), tf.shape(keys)[0]
+    places = tf.searchsorted(
+        known[order][None], tf.reshape(_text.fingerprint(keys), [1, -1]), "right"
+    )
+    columns = tf.reshape(tf.gather(np.append(order[:1], order), places), tf.shape(keys))
+    entries = tf.where(tf.gather(names, columns) == keys, tf.range(1, tf.shape(keys)[1] + 1), 0)
+    cells = tf.range(rows)[:, None] * len(names) + columns
+    last = tf.maximum(tf.math.unsorted_segment_max(entries, cells, rows * len(names)), 0)
+    values = tf.concat([tf.fill([rows, 1], ""), values], axis=1)
+    return tf.gather(values, tf.reshape(last, [-1, len(names)]), batch_dims=1)
 
 
-def _values(group: list[Feature], messages: tf.Tensor) -> tf.Tensor:
-    raw = group[0].raw
+def _values(group: list[Field], messages: tf.Tensor) -> tf.Tensor:
+    raw = group[0].feature.raw
     lists = zip(_decode(messages, "feature")[1:], ("string", "float32", "int64"), strict=True)
     sizes, values = zip(*(_decode(x[..., 0], name) for x, name in lists), strict=True)
     counts, width = tf.add_n(sizes), tf.reduce_max([tf.shape(x)[2] for x in values])
     if not raw.separator:
         width = raw.size or 1
         wrong = tf.reduce_any((counts != 0) & (counts != width), axis=[0, 2])
-        names = tf.boolean_mask([feature.name for feature in group], wrong)
+        names = tf.boolean_mask([field.feature.name for field in group], wrong)
         message = [f"An example must have {width} value(s), or none, for", names]
         check = tf.raw_ops.Assert(condition=tf.size(names) == 0, data=message)
         with tf.control_dependencies([check]):
@@ -66,16 +80,37 @@ def _values(group: list[Feature], messages: tf.Tensor) -> tf.Tensor:
     is_text, is_float, present = sizes[0] > 0, sizes[1] > 0, columns < counts
 
     if raw.dtype != tf.string:
-        parsed = tf.strings.to_number(tf.where(text == "", "nan", text))
+        parsed = tf.strings.to_number(
+            tf.where(tf.strings.regex_full_match(text, _GAP), "nan", text)
+        )
         numbers = tf.where(is_float, floats, tf.cast(integers, tf.float32))
         numbers = tf.where(present & ~is_text, numbers, parsed)
         return numbers if raw.size else numbers[..., 0]
 
     whole = ~is_float | ((floats == tf.floor(floats)) & (tf.abs(floats) < 2.0**63))
-    digits = tf.strings.as_string(tf.where(is_float, tf.cast(floats, tf.int64), integers))
-    spelt = tf.where(whole, digits, tf.strings.as_string(floats, shortest=True))
+    spelt = tf.strings.as_string(tf.where(is_float, tf.cast(floats, tf.int64), integers))
+    others = tf.where(~whole)
+    spelt = tf.tensor_scatter_nd_update(spelt, others, _decimals(tf.gather_nd(floats, others)))
+    # The server turns JSON's booleans into integers.
+    for digit, word in enumerate(["false", "true"]):
+        known = [field.layout.vocabulary or () for field in group]
+        meant = np.array([[word in values and str(digit) not in values] for values in known])
+        if meant.any():
+            spelt = tf.where(~is_float & (integers == digit) & meant, word, spelt)
     text = tf.where(present & ~tf.math.is_nan(floats), tf.where(is_text, text, spelt), "")
     return tf.strings.reduce_join(text, axis=2, separator=raw.separator or "")
+
+
+def _decimals(x: tf.Tensor) -> tf.Tensor:
+    """Spells float32 as Arrow does for a file: in the fewest digits that give the number back."""
+    text = tf.strings.as_string(x, precision=9, shortest=True)
+    for digits in 8, 7, 6:
+        shorter = tf.strings.as_string(x, precision=digits, shortest=True)
+        text = tf.where(tf.strings.to_number(shorter) == x, shorter, text)
+    for exponent in 5, 6:
+        zeros = "0" * (exponent - 1)
+        text = tf.strings.regex_replace(text, rf"(\d)\.?(\d*)e-0{exponent}$", rf"0.{zeros}\1\2")
+    return tf.strings.regex_replace(text, "e-0", "e-")
 
 
 def _decode(messages: tf.Tensor, name: str) -> tuple[tf.Tensor, ...]:

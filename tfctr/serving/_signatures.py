@@ -86,7 +86,7 @@ class Signatures:
         return self._network(self._spec.encode(columns))
 
     def _parse_and_score(self, examples: tf.Tensor) -> Tensors:
-        return self._network(self._spec.encode(_examples.parse(self._spec.features, examples)))
+        return self._network(self._spec.encode(_examples.parse(self._spec.fields, examples)))
 
     def _rank(self, inputs: Tensors) -> Tensors:
         candidates = self._settings.candidates
