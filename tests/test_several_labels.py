@@ -140,6 +140,24 @@ def test_comparisons_pair_labels_by_name(model, spec):
         tfctr.compare(alone, tfctr.models.Linear(numbers), LOG)
 
 
+def test_an_export_is_judged_as_its_model_is(model, path):
+    export = tfctr.serving.load(path)
+    ours, theirs = (tfctr.evaluate(x, LOG) for x in (model, export))
+    for name in NAMES:
+        figures = [(r[name].rows, r[name].log_loss or r[name].rmse) for r in (ours, theirs)]
+        assert figures[0] == pytest.approx(figures[1], rel=1e-5)
+    assert tfctr.compare(export, model, LOG)["ctr"].auc.difference == pytest.approx(0, abs=1e-6)
+    for use, wrong in (tfctr.evaluate, path), (tfctr.explain.permutation_importance, export):
+        with pytest.raises(ValueError, match=r"must be a keras\.Model with a layer that holds"):
+            use(wrong, LOG)
+
+
+def test_a_regression_model_is_judged_by_its_errors():
+    spec = tfctr.FeatureSpec(FEATURES, "seconds").adapt(LOG)
+    report = tfctr.evaluate(tfctr.models.Linear(spec, task="regression"), LOG)
+    assert (report.rmse, report.r2) == pytest.approx((LOG["seconds"].std(ddof=0), 0), abs=1e-4)
+
+
 def test_explanations(model):
     found = tfctr.explain.permutation_importance(model, LOG)
     assert list(found) == NAMES

@@ -8,10 +8,11 @@ import keras
 import numpy as np
 
 from tfctr._utils import _checks, _display
-from tfctr.evaluation._judging import Judged, by_label, score
+from tfctr.evaluation._judging import by_label, judged, score
 from tfctr.evaluation._scored import Scored
 from tfctr.features import Target
 from tfctr.io._open import SourceLike
+from tfctr.serving._predictor import Predictor
 
 
 class Difference(NamedTuple):
@@ -25,8 +26,8 @@ class Difference(NamedTuple):
 
 
 def compare(
-    first: keras.Model,
-    second: keras.Model,
+    first: keras.Model | Predictor,
+    second: keras.Model | Predictor,
     source: SourceLike,
     group: str | None = None,
     *,
@@ -38,7 +39,7 @@ def compare(
     that of training, for which you need several seeds.
 
     Args:
-        first: The baseline.
+        first: The baseline: a model, a loaded export or a client.
         second: The challenger. It may have another spec, but the first's label and weight count.
         source: Raw rows with their labels.
         group: A column, such as the user, whose rows are not independent of one another.
@@ -49,7 +50,7 @@ def compare(
         that both predict.
     """
     confidence = _checks.number("confidence", confidence, below=1)
-    models = Judged(first), Judged(second)
+    models = judged(first), judged(second)
     (before, after), _ = score(models, source, group, None)
     results = {
         name: Comparison(models[0].targets[name], before[name], rows, group, confidence)

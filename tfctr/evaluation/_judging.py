@@ -7,15 +7,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfctr._utils import _parallel
+from tfctr._utils import _checks, _parallel
 from tfctr.evaluation._scored import Scored
-from tfctr.features import FeatureSpec
+from tfctr.features import Binary, FeatureSpec, Regression, Target
 from tfctr.io import DataError, _cells, _text
 from tfctr.io._blank_rows import read_rows
 from tfctr.io._open import SourceLike
 from tfctr.io._source import Block
-from tfctr.layers._spec_layer import find_spec
+from tfctr.layers._spec_layer import SpecLayer, all_layers
 from tfctr.models._outputs import Outputs
+from tfctr.serving._predictor import Predictor
 
 Arrays = dict[str, np.ndarray]
 
@@ -32,7 +33,7 @@ class Judged:
     """
 
     def __init__(self, model: keras.Model) -> None:
-        self.spec: FeatureSpec = find_spec(model)
+        self.spec = spec_of(model)
         self._model, self._outputs = model, Outputs(model, self.spec)
         self.targets = self._outputs.targets
         self._waiting: Arrays = {}
@@ -62,13 +63,53 @@ class Judged:
         return {name: x.numpy() for name, x in scores.items()}
 
 
+class JudgedExport:
+    """A loaded export, or a client, that scores the blocks of one pass as `Judged` does."""
+
+    def __init__(self, export: Predictor) -> None:
+        features, labels, weight = export.description
+        kind = Regression if export.outputs == [Regression.output_name] else Binary
+        targets = [Target.from_config(x) if x else kind(name) for name, x in labels.items()]
+        self.spec = FeatureSpec(features, targets, weight)
+        self.targets = {t.name: t for t in targets if not targets[1:] or t.name in export.outputs}
+        self._export = export
+        self._scores: list[Arrays] = []
+
+    def prepare(self, block: Block) -> Block:
+        return block
+
+    def add(self, block: Block) -> None:
+        self._scores.append(self._export.score(block))
+
+    def scores(self) -> Arrays:
+        scores = joined(self._scores)
+        return {k: scores[x] for k, x in zip(self.targets, self._export.outputs, strict=True)}
+
+
+def spec_of(model: keras.Model) -> FeatureSpec:
+    """A model's spec, for the functions that cannot be given one."""
+    for layer in all_layers(model):
+        if isinstance(layer, SpecLayer):
+            return layer.spec
+    expected = "a keras.Model with a layer that holds a spec, such as FieldEmbedding"
+    raise _checks.invalid(
+        "model",
+        f"{expected}. `evaluate` and `compare` also take what tfctr.serving.load returns",
+        model,
+    )
+
+
+def judged(model: keras.Model | Predictor) -> Judged | JudgedExport:
+    return JudgedExport(model) if isinstance(model, Predictor) else Judged(model)
+
+
 def score(
-    models: Sequence[Judged], source: SourceLike, group: str | None, by: str | None
+    models: Sequence[Any], source: SourceLike, group: str | None, by: str | None
 ) -> tuple[list[dict[str, Scored]], dict[int, str]]:
     """Scores the first model's labels with each. Also returns the text of each slice's key."""
     spec, parts = models[0].spec, []
     if not spec.targets:
-        raise ValueError("The model's spec has no `label` to judge it by.")
+        raise ValueError("The model, or its export, names no `label` to judge it by.")
     matches = [_matches(models[0], model) for model in models]
     columns = [name for model in models for name in model.spec.columns]
     columns += [*spec.label_columns, *filter(None, [group, by])]
@@ -83,7 +124,7 @@ def score(
             model.add(rows)
     truth, groups, slices = joined(parts)
 
-    def beside_labels(model: Judged, names: Mapping[str, str]) -> dict[str, Scored]:
+    def beside_labels(model: Any, names: Mapping[str, str]) -> dict[str, Scored]:
         scores, found = model.scores(), {}
         for name, own in names.items():
             rows = Scored.of(model.targets[own], scores[own], *truth[name])
@@ -104,7 +145,7 @@ def by_label(spec: FeatureSpec, results: Mapping[str, Any]) -> Any:
     return dict(results) if spec.targets[1:] else next(iter(results.values()))
 
 
-def _matches(first: Judged, other: Judged) -> dict[str, str]:
+def _matches(first: Any, other: Any) -> dict[str, str]:
     """The other's name for each label of the first that it predicts. Lone labels always match."""
     names = {name: name for name in first.targets if name in other.targets}
     if not (first.spec.targets[1:] or other.spec.targets[1:]):

@@ -11,23 +11,28 @@ import numpy as np
 
 from tfctr._utils import _display
 from tfctr.evaluation import _plots
-from tfctr.evaluation._judging import Judged, by_label, score
+from tfctr.evaluation._judging import by_label, judged, score
 from tfctr.evaluation._scored import Scored
 from tfctr.features import Target
 from tfctr.io._open import SourceLike
+from tfctr.serving._predictor import Predictor
 
 _SHOWN_SLICES = 50
 
 
 def evaluate(
-    model: keras.Model, source: SourceLike, group: str | None = None, *, by: str | None = None
+    model: keras.Model | Predictor,
+    source: SourceLike,
+    group: str | None = None,
+    *,
+    by: str | None = None,
 ) -> Any:
     """Judges a model on a source, with the spec's sample weights.
 
     The source is read once. Each row's score and label stay in memory, so that the AUC is exact.
 
     Args:
-        model: A ready model, or your own.
+        model: A ready model or your own, an export from `tfctr.serving.load`, or a `Client`.
         source: Raw rows with their labels.
         group: A column, such as the user or the request, within whose values AUC is measured too.
         by: A column to slice by, with up to 1,000 values.
@@ -42,12 +47,12 @@ def evaluate(
         >>> report.auc, sorted(report.slices)
         (0.5, ['desktop', 'phone', 'tablet'])
     """
-    judged = Judged(model)
-    (found,), names = score([judged], source, group, by)
-    reports = {name: Report(judged.targets[name], rows, group) for name, rows in found.items()}
+    scorer = judged(model)
+    (found,), names = score([scorer], source, group, by)
+    reports = {name: Report(scorer.targets[name], rows, group) for name, rows in found.items()}
     for report in reports.values() if by is not None else ():
         report._slice(by, names)
-    return by_label(judged.spec, reports)
+    return by_label(scorer.spec, reports)
 
 
 class Report(_display.Shown):

@@ -10,11 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks
-from tfctr.evaluation._judging import Arrays, joined
+from tfctr.evaluation._judging import Arrays, joined, spec_of
 from tfctr.features import FeatureSpec
 from tfctr.io._open import SourceLike
 from tfctr.layers import _graph
-from tfctr.layers._spec_layer import find_spec
 
 Truth = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -39,7 +38,7 @@ class Probe:
     def __init__(self, model: keras.Model) -> None:
         if not _graph.is_functional(model):
             raise _checks.invalid("model", "a ready model or a functional one", model)
-        self.spec = find_spec(model)
+        self.spec = spec_of(model)
         self.graph = _graph.Graph(model)
 
     def steps(self, kind: Any) -> list[_graph.Step]:
