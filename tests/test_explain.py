@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import tfctr
+from tests.helpers import encode, randomize
 from tfctr import explain
 from tfctr.explain import rank_by_attention, rank_by_feature_number
 
@@ -62,6 +63,34 @@ def test_the_planted_pair_ranks_first(trained, planted):
         assert set(list(importance.log_loss)[:3]) == {"a", "b", "d"}
         assert abs(importance.auc["e"]) < 0.01 < importance.auc["b"]
         assert len(importance.plot().axes[0].patches) == 5
+
+
+def test_noise_is_seen_to_be_noise():
+    def log(seed):
+        rng = np.random.default_rng(seed)
+        sizes = {"user": 300, "noise": 300, "b": 8, "d": 8}
+        rows = {name: rng.integers(size, size=8192) for name, size in sizes.items()}
+        world = np.random.default_rng(9)
+        logits = world.normal(0, 1, (8, 8))[rows["b"], rows["d"]]
+        logits += world.normal(0, 1.5, 300)[rows["user"]]
+        return {**rows, "y": rng.logistic(size=8192) < logits}
+
+    spec = tfctr.FeatureSpec(map(tfctr.Categorical, ["user", "noise", "b", "d"]), "y").adapt(log(0))
+    for model in tfctr.models.FM(spec, embedding_l2=0), tfctr.models.Poly2(spec):
+        model.fit(spec.dataset(log(0), 512), epochs=20, verbose=0)
+        first, second = explain.interactions(model, log(1)).top(2)
+        assert first[:2] == ("b", "d")
+        assert second[2] < 0.1 * first[2]
+
+
+def test_rows_without_labels_give_the_size_of_each_term(planted):
+    log, spec = planted
+    model, rows = tfctr.models.FM(spec), {k: x[:1024] for k, x in log.items() if k != "y"}
+    randomize(model, scale=0.2)
+    v = model.get_layer("embedding")(encode(spec, rows)).numpy()
+    v -= v.mean(axis=0)
+    expected = np.einsum("bid,bjd->bij", v, v).std(axis=0) * (1 - np.eye(5))
+    np.testing.assert_allclose(explain.interactions(model, rows).scores, expected, rtol=1e-3)
 
 
 def test_codebook_usage_agrees_with_chance(planted):

@@ -73,7 +73,8 @@ def test_scorer_and_client(path, expected):
     with stand_in.serve("m", f"{path}/..") as (rest, rpc):
         clients = [Client(f"http://127.0.0.1:{rest}", "m"), Client(f"grpc://127.0.0.1:{rpc}", "m")]
         for predictor in tfctr.serving.load(path), *clients:
-            assert predictor.outputs == list(scores := predictor.predict(LOG)) == NAMES
+            scores = predictor.predict(LOG)
+            assert predictor.outputs == list(scores) == NAMES
             assert_scores(scores, expected)
             ranked = predictor.rank(LOG[:3], LOG[:3])
             assert_scores({name: x.diagonal() for name, x in ranked.items()}, expected, slice(3))

@@ -91,12 +91,11 @@ def spec_of(model: keras.Model) -> FeatureSpec:
     for layer in all_layers(model):
         if isinstance(layer, SpecLayer):
             return layer.spec
-    expected = "a keras.Model with a layer that holds a spec, such as FieldEmbedding"
-    raise _checks.invalid(
-        "model",
-        f"{expected}. `evaluate` and `compare` also take what tfctr.serving.load returns",
-        model,
+    expected = (
+        "a keras.Model with a layer that holds a spec, such as FieldEmbedding. `evaluate` and "
+        "`compare` also take what tfctr.serving.load returns"
     )
+    raise _checks.invalid("model", expected, model)
 
 
 def judged(model: keras.Model | Predictor) -> Judged | JudgedExport:

@@ -8,7 +8,7 @@ import numpy as np
 from tfctr._utils import _checks, _display
 from tfctr.evaluation._judging import Arrays, Judged, by_label
 from tfctr.evaluation._report import Report
-from tfctr.explain._probe import labelled_sample
+from tfctr.explain._probe import arrays
 from tfctr.io._open import SourceLike
 
 
@@ -31,7 +31,7 @@ def permutation_importance(
     judged = Judged(model)
     if not (spec := judged.spec).targets:
         raise _checks.invalid("model", "one whose spec has a label", model)
-    x, truth = labelled_sample(spec, source, max_rows)
+    x, truth = arrays(spec, source, max_rows, labels=True)
 
     def judge(batch: Arrays) -> dict[str, Report]:
         scores = judged.predict(batch)

@@ -1,28 +1,41 @@
 """Which pairs of fields a model crosses."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from tfctr import layers
 from tfctr._utils import _checks, _display
-from tfctr.explain._probe import Probe, sample
-from tfctr.features.kinds._field import by_slot
+from tfctr.explain import _pair_terms
+from tfctr.explain._probe import Probe, arrays
 from tfctr.io._open import SourceLike
-from tfctr.layers import _graph
+from tfctr.models._outputs import Outputs
 
 Method = Literal["hcnet", "cross", "fm", "poly2"]
 
+# The layer, its terms, and how many rows each of those is made of.
+_METHODS: dict[str, tuple[Any, Any, int]] = {
+    "hcnet": (layers.HCNet, _pair_terms.of_hcnet, 4),
+    "cross": (layers.CrossLayerV2 | layers.CrossLayer, _pair_terms.of_cross, 1),
+    "fm": (layers.FMInteraction, _pair_terms.of_fm, 1),
+    "poly2": (layers.PairTerm, _pair_terms.of_poly2, 4),
+}
 _SHOWN_PAIRS = 10
+_ERRORS = 3  # The standard errors of a covariance that are put down to chance.
+_BATCH_PAIRS = 2**20  # Bounds the memory.
 
 
 def interactions(
-    model: keras.Model, source: SourceLike, *, method: Method | None = None, max_rows: int = 16_384
+    model: keras.Model,
+    source: SourceLike,
+    *,
+    method: Method | None = None,
+    max_rows: int = 16_384,
+    label: str | None = None,
 ) -> "Interactions":
-    """Scores each pair of fields by how much the model's term for it varies over the rows.
+    """Scores each pair of fields by how much the model's term for it moves the logit.
 
     | Method | A pair's term |
     | --- | --- |
@@ -31,25 +44,47 @@ def interactions(
     | `"fm"` | The inner product of its embeddings |
     | `"poly2"` | Its weight |
 
-    Embeddings are centred first, so that a field's own effect does not count for all of its pairs.
-    Scores compare pairs within one model, not across models.
+    A score is the deviation of that term, without what either field adds on its own. If the source
+    has labels, only the part that they bear out counts, so a pair that fits noise scores about 0.
 
     Args:
         model: A trained ready or functional model.
-        source: Raw rows.
+        source: Raw rows with their labels, which the model was not trained on.
         method: By default the first of these for which the model has a layer.
         max_rows: The size of the sample that is looked at.
+        label: One of several labels. By default a pair has its highest score for any.
     """
     probe = Probe(model)
-    steps = {name: probe.steps(kind) for name, (kind, _) in _METHODS.items()}
+    steps = {name: probe.steps(kind) for name, (kind, *_) in _METHODS.items()}
     if not (usable := [name for name in steps if steps[name]]):
         raise ValueError("This model has no layer that crosses fields in a way that can be read.")
     name = _checks.choice("method", method or usable[0], usable)
-    step = steps[name][0]
-    inputs = probe.inputs(step, sample(probe.spec, source, max_rows, labels=False))
-    variances = _METHODS[name][1](probe, step, inputs)
-    np.fill_diagonal(variances, 0)
-    return Interactions(probe.spec.field_names, np.sqrt(np.maximum(variances, 0)), name)
+    (_, make_terms, copies), step, spec = _METHODS[name], steps[name][0], probe.spec
+    outputs, terms = Outputs(model, spec), make_terms(probe, step)
+    chosen = (
+        list(outputs.targets)
+        if label is None
+        else [_checks.choice("label", label, outputs.targets)]
+    )
+    x, truth = arrays(spec, source, max_rows, labels=None)
+    rows = len(x["ids"])
+    count = -(-rows // int(np.clip(_BATCH_PAIRS // len(spec.fields) ** 2, 16, 1024)))
+
+    scores = np.zeros((len(spec.fields),) * 2)
+    for target in (outputs.targets[key] for key in chosen):
+        labels, weights = truth.get(target.name, (None, np.ones(rows)))
+        if not weights.any():
+            continue
+        unit = target.loss_scale**0.5
+        if labels is not None:  # As logits, to first order.
+            mean = np.average(labels, weights=weights)
+            labels = (labels - mean) / (mean * (1 - mean) or 1 if target.is_probability else unit)
+        read = probe.gradients(step, lambda y, key=target.name: outputs.logits(y)[key])
+        parts = ({k: v[part] for k, v in x.items()} for part in np.array_split(range(rows), count))
+        found = (terms(*read(part)).numpy() / unit for part in parts)
+        scores = np.maximum(scores, _scores(found, copies, labels, weights))
+    np.fill_diagonal(scores, 0)
+    return Interactions(spec.field_names, scores, name)
 
 
 class Interactions(_display.Shown):
@@ -89,80 +124,21 @@ class Interactions(_display.Shown):
         )
 
 
-# Each of these returns the variances of the pairs' terms, as `[fields, fields]`.
-Inputs = Iterable[list[tf.Tensor]]
-
-
-def _of_hcnet(probe: Probe, step: _graph.Step, inputs: Inputs) -> np.ndarray:
-    layer, pairs = step.operation, step.operation.pairs
-
-    def terms(keys: tf.Tensor, v: tf.Tensor) -> np.ndarray:
-        v = tf.cast(v, layer.compute_dtype)
-        vectors = _floats(layer.memories(keys, v)) @ layer.w1.numpy()
-        r = _floats(layer.attention(v))
-        both = np.hypot(r[:, pairs.left, pairs.right], r[:, pairs.right, pairs.left])
-        return vectors * both[..., None]
-
-    variances = _variance(terms(*tensors) for tensors in inputs).sum(axis=1)
-    return _by_field(pairs.left, pairs.right, variances, np.eye(len(probe.spec.fields)))
-
-
-def _of_cross(probe: Probe, step: _graph.Step, inputs: Inputs) -> np.ndarray:
-    layer = step.operation
-    variances = _variance(_floats(tensors[0]) for tensors in inputs)
-    if isinstance(layer, layers.CrossLayer):
-        w = np.repeat(layer.kernel.numpy(), len(variances), axis=1)
-    else:
-        w = (
-            layer.kernel.numpy()
-            if layer.projection_dim is None
-            else layer.u.numpy() @ layer.v.numpy()
-        )
-    scaled = probe.owners(step) * variances
-    blocks = scaled @ np.square(w) @ scaled.T
-    return blocks + blocks.T
-
-
-def _of_fm(probe: Probe, step: _graph.Step, inputs: Inputs) -> np.ndarray:
-    owners = probe.owners(step)[:, :, 0]
-    v = np.concatenate([owners @ _floats(tensors[0]) for tensors in inputs])
-    v -= v.mean(axis=0)
-    return _variance(
-        part @ part.transpose(0, 2, 1) for part in np.array_split(v, 1 + len(v) // 256)
-    )
-
-
-def _of_poly2(probe: Probe, step: _graph.Step, inputs: Inputs) -> np.ndarray:
-    layer, names = step.operation, sorted(probe.spec.tensors)
-    batches = (dict(zip(names, tensors, strict=True)) for tensors in inputs)
-    variances = _variance(_floats(layer.terms(batch)) for batch in batches)
-    owners = by_slot(probe.spec.fields, np.eye(len(probe.spec.fields)))
-    return _by_field(layer.pairs.left, layer.pairs.right, variances, owners)
-
-
-_METHODS: dict[str, tuple[Any, Callable[[Probe, _graph.Step, Inputs], np.ndarray]]] = {
-    "hcnet": (layers.HCNet, _of_hcnet),
-    "cross": (layers.CrossLayerV2 | layers.CrossLayer, _of_cross),
-    "fm": (layers.FMInteraction, _of_fm),
-    "poly2": (layers.PairTerm, _of_poly2),
-}
-
-
-def _by_field(
-    left: np.ndarray, right: np.ndarray, values: np.ndarray, owners: np.ndarray
+def _scores(
+    terms: Iterable[np.ndarray], copies: int, labels: np.ndarray | None, weights: np.ndarray
 ) -> np.ndarray:
-    matrix = (owners[:, left] * values) @ owners[:, right].T
-    return matrix + matrix.T
+    """The deviation of each pair's term or, with centred labels, as much as they bear out.
 
-
-def _variance(batches: Iterable[np.ndarray]) -> np.ndarray:
-    count, total, squares = 0, np.zeros(()), np.zeros(())
-    for x in batches:
-        count += len(x)
-        total = total + x.sum(axis=0, dtype=np.float64)
-        squares = squares + np.square(x).sum(axis=0, dtype=np.float64)
-    return squares / count - np.square(total / count)
-
-
-def _floats(x: tf.Tensor) -> np.ndarray:
-    return tf.cast(x, tf.float32).numpy()
+    A term holds so many `copies` of itself, all but one from other rows, which add only noise.
+    """
+    shares, sums, start = weights / weights.sum(), np.zeros((4, 1, 1)), 0
+    for t in terms:
+        rows, t = slice(start, start := start + len(t)), t + t.transpose(0, 2, 1)
+        e = shares[rows] * (0 if labels is None else labels[rows])
+        moments = (shares[rows], t), (shares[rows], t * t), (e, t), (e * e, t * t)
+        sums = sums + [np.tensordot(w.astype(np.float32), x, 1) for w, x in moments]
+    mean, square, covariance, uncertainty = sums
+    size = np.sqrt(np.maximum(square - mean**2, 0) / copies)
+    if labels is None:
+        return size
+    return np.clip((covariance - _ERRORS * np.sqrt(uncertainty)) / size.clip(1e-30), 0, size)

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import keras
@@ -26,9 +26,17 @@ def sample(spec: FeatureSpec, source: SourceLike, rows: int, labels: bool) -> tf
     return spec.dataset(source, _BATCH, shuffle=True, seed=0, labels=labels).take(batches).cache()
 
 
-def labelled_sample(spec: FeatureSpec, source: SourceLike, rows: int) -> tuple[Arrays, Truth]:
-    """A sample as one batch, with the labels and the weights by label."""
-    x, y, *weights = joined(list(sample(spec, source, rows, labels=True).as_numpy_iterator()))
+def arrays(
+    spec: FeatureSpec, source: SourceLike, rows: int, labels: bool | None
+) -> tuple[Arrays, Truth]:
+    """A sample as one batch, with any labels and their weights by name."""
+    source = spec.open(source)
+    if labels is None:
+        labels = bool(spec.targets) and all(map(source.has, spec.label_columns))
+    batch = joined(list(sample(spec, source, rows, labels).as_numpy_iterator()))
+    if not labels:
+        return batch, {}
+    x, y, *weights = batch
     if not spec.targets[1:]:
         return x, {spec.label: (y[:, 0], weights[0] if weights else np.ones(len(y)))}
     return x, {name: (y[name][:, 0], weights[0][name]) for name in y}
@@ -54,9 +62,20 @@ class Probe:
 
         @tf.function(input_signature=[self.spec.tensors], autograph=False)
         def read(batch: dict[str, tf.Tensor]) -> list[tf.Tensor]:
-            return self._given(step, batch)
+            return _given(step, self.graph.run(batch, operator.call))
 
         return map(read, batches)
+
+    def gradients(self, step: _graph.Step, logit: Callable[..., tf.Tensor]) -> Callable[..., Any]:
+        """A function from a batch to a step's inputs, and a logit's gradient at its output."""
+
+        def read(batch: dict[str, tf.Tensor]) -> tuple[list[tf.Tensor], tf.Tensor]:
+            values = self.graph.run(batch, operator.call)
+            y, x = logit(values(self.graph.outputs)), values(step.outputs)
+            (gradient,) = tf.gradients(y, x, unconnected_gradients="zero")
+            return _given(step, values), tf.cast(tf.convert_to_tensor(gradient), tf.float32)
+
+        return tf.function(read, autograph=False).get_concrete_function(self.spec.tensors)
 
     def owners(self, step: _graph.Step) -> np.ndarray:
         """Marks, as `[fields, ...]`, the entries of a step's first input that one field makes."""
@@ -69,11 +88,12 @@ class Probe:
         batch["ids"][:] = ids
         for row, field in zip(batch["values"], fields, strict=True):
             row[field.slots] = np.nan
-        reached = tf.math.is_nan(self._given(step, batch)[0]).numpy()
+        reached = tf.math.is_nan(_given(step, self.graph.run(batch, operator.call))[0]).numpy()
         if not (owners := reached & (reached.sum(axis=0) == 1)).any():
             raise ValueError(f"{step.operation.name} does not take the embeddings as they are.")
         return owners.astype(np.float32)
 
-    def _given(self, step: _graph.Step, batch: Any) -> list[tf.Tensor]:
-        read = self.graph.run(batch, operator.call)
-        return list(filter(tf.is_tensor, keras.tree.flatten(read((step.args, step.kwargs)))))
+
+def _given(step: _graph.Step, read: Callable[[Any], Any]) -> list[Any]:
+    leaves = keras.tree.flatten((step.args, step.kwargs))
+    return read([leaf for leaf in leaves if isinstance(leaf, keras.KerasTensor)])

@@ -157,7 +157,7 @@ class HCNet(keras.layers.Layer):
         addresses = self._compiled_addresses(keys) if training else self.addresses(keys, which)
         e = self.codebook.lookup(addresses, training)
         e = tf.reshape(e, [-1, len(self.pairs.left[which]), self.w1.shape[0]])
-        return e * self._mask(v, which) if self.restore == "attentive" else e
+        return e * self.mask(v, which) if self.restore == "attentive" else e
 
     def addresses(self, keys: tf.Tensor, which: Subset = ALL) -> tf.Tensor:
         """The codebook rows of each pair `i < j`, in row-major order: `[batch, P, num_hashes]`."""
@@ -174,7 +174,8 @@ class HCNet(keras.layers.Layer):
         flat = tf.reshape(e, [-1, e.shape[2]]) @ self.w1
         return tf.reshape(flat, [-1, e.shape[1], flat.shape[1]])
 
-    def _mask(self, v: tf.Tensor, which: Subset) -> tf.Tensor:
+    def mask(self, v: tf.Tensor, which: Subset = ALL) -> tf.Tensor:
+        """What attentive restoring multiplies the codewords by: `[batch, P, m · l]`."""
         # [v_i, v_j] W2 is a sum of two projections, which need computing once for each field.
         left, right = (v @ half for half in tf.split(tf.cast(self.w2, v.dtype), 2))
         hidden = tf.nn.relu(self.pairs.join(left, right, which))

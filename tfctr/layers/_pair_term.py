@@ -59,8 +59,12 @@ class PairTerm(SpecLayer, Table):
         """`w_ij x_i x_j` for each pair of slots, in row-major order."""
         x, pairs = tf.cast(inputs["values"], self.compute_dtype), self.pairs
         keys = pairs.keys(tf.cast(self._ids(inputs, training), tf.int64), which)
-        w = self.lookup(_hashing.multi_hash(keys, 1, self.num_weights)[..., 0], training)[..., 0]
+        w = self.pair_weights(keys, training)
         return w * take(x, pairs.left[which]) * take(x, pairs.right[which])
+
+    def pair_weights(self, keys: tf.Tensor, training: bool | None = None) -> tf.Tensor:
+        """The weight for each key of a pair."""
+        return self.lookup(_hashing.multi_hash(keys, 1, self.num_weights)[..., 0], training)[..., 0]
 
     def compute_output_shape(self, input_shape: dict[str, Shape]) -> Shape:
         return input_shape["ids"][0], 1

@@ -27,7 +27,7 @@ def is_unbounded(y: tf.Tensor) -> bool:
 
 
 def takes_logits(loss: Any) -> bool:
-    """Whether a loss, however it is wrapped, keeps falling above 1 for a click and below 0 for none.
+    """Whether a loss, however wrapped, still falls above 1 for clicks and below 0 for others.
 
     A loss on probabilities clips them, and a squared error rises there.
     """

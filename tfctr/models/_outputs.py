@@ -53,6 +53,15 @@ class Outputs:
                 scores[name] = tf.sigmoid(scores[name])
         return scores
 
+    def logits(self, returned: Any) -> dict[str, tf.Tensor]:
+        """The same before any sigmoid. An output of unknown meaning is left as it is."""
+        logits = self._flat(returned)
+        for name, target in self.targets.items():
+            if target.is_probability and self._forms[name] == "score":
+                p = tf.clip_by_value(logits[name], 1e-7, 1 - 1e-7)
+                logits[name] = tf.math.log(p / (1 - p))
+        return logits
+
     def _flat(self, returned: Any) -> dict[str, tf.Tensor]:
         outputs = self._by_label(returned)
         return {k: tf.reshape(tf.cast(outputs[k], tf.float32), [-1]) for k in self.targets}
