@@ -1,8 +1,8 @@
 """What each pair of fields adds to a row's logit through one layer, to first order.
 
 Each function takes the layer's inputs and the gradient of the logit at its output, and returns
-`[batch, fields, fields]`, in which a pair's term is split between `(i, j)` and `(j, i)`. What either
-field adds on its own is taken out.
+`[batch, fields, fields]`, in which a pair's term is split between `(i, j)` and `(j, i)`. What
+either field adds on its own is taken out.
 """
 
 from collections.abc import Callable
