@@ -122,13 +122,13 @@ def test_a_source_is_read_once(models, frame, tmp_path, monkeypatch):
     read = tfctr.io.Source.read
 
     def counted(self, columns, *args, **kwargs):
-        passes.append(self is source)
+        passes.append(columns)
         return read(self, columns, *args, **kwargs)
 
     monkeypatch.setattr(tfctr.io.Source, "read", counted)
     tfctr.evaluate(models[0], source, group="site", by="device")
     tfctr.compare(*models, source)
-    assert sum(passes) == 2
+    assert len(passes) == 2
 
 
 def test_rows_keep_their_labels_across_blocks(models, frame):

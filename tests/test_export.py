@@ -189,7 +189,7 @@ def test_the_check_sees_wrong_scores_at_a_low_click_rate(
 ):
     rows = {"x": list("abcde") * 200, "y": list("ab") * 500, "click": [1] + [0] * 999}
     spec = tfctr.FeatureSpec.infer(rows, label)
-    model = tfctr.models.DeepFM(spec, embedding_dim=4, hidden_units=[8])
+    model = tfctr.models.DeepFM(spec, embedding_dim=4, hidden_units=[8], task=spec.targets[0].task)
     randomize(model, scale=0.3)
     compare, run = _check.compare, tfctr.serving.Scorer.run
 

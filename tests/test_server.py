@@ -115,6 +115,8 @@ def test_rank(url, exported):
     context = {"User's Id": 2**62, "price": 0.5, "tags": ["a", "größe"]}
     for predictor in client, tfctr.serving.load(exported[0]):
         np.testing.assert_allclose(predictor.rank(context, candidates), expected[0], atol=1e-6)
+    contexts = {name: ROWS[name][:2].tolist() for name in reversed(context)}
+    np.testing.assert_allclose(client.rank(contexts, candidates), expected, atol=1e-6)
 
 
 def test_the_servers_words_are_passed_on(url):

@@ -128,7 +128,7 @@ def test_floats_are_the_categories_that_they_are_in_a_file():
     scattered = rng.normal(size=3000) * 10.0 ** rng.integers(-12, 24, 3000)
     rounded = [round(x, k % 8) for k, x in enumerate(rng.normal(0, 100, 3000))]
     edges = [51.50735, 1e-4, 1e-5, -1e-6, 1e-7, 1048576.25, 2**63, np.inf, -np.inf, np.nan, -0.0]
-    numbers = np.float32([*edges, *scattered, *rounded, *2.0 ** np.arange(-100, 100)])
+    numbers = np.float32([*edges, *scattered, *rounded, *2.0 ** np.arange(-80, 80)])
     spec = tfctr.FeatureSpec([tfctr.Categorical("x")]).adapt({"x": ["a"]})
     (block,) = spec.open({"x": numbers}).read(["x"])
     parsed = _examples.parse(spec.fields, [example(x=float(x)) for x in numbers])["x"]

@@ -50,8 +50,9 @@ def evaluate(
     scorer = judged(model)
     (found,), names = score([scorer], source, group, by)
     reports = {name: Report(scorer.targets[name], rows, group) for name, rows in found.items()}
-    for report in reports.values() if by is not None else ():
-        report._slice(by, names)
+    if by is not None:
+        for report in reports.values():
+            report._slice(by, names)
     return by_label(scorer.spec, reports)
 
 

@@ -82,7 +82,7 @@ class Predictor(abc.ABC):
         if "rank" not in self.signatures:
             raise ValueError("To rank, export with tfctr.export(model, path, candidates=[...]).")
         inputs = self.signatures["rank"].inputs
-        single = isinstance(context, Mapping) and any(np.ndim(x) == 0 for x in context.values())
+        single = isinstance(context, Mapping) and any(map(_is_one_value, context.values()))
         context = {name: [value] for name, value in context.items()} if single else context
 
         def requests(source: SourceLike, varying: bool, size: int) -> Iterator[Columns]:
@@ -118,6 +118,10 @@ def shape_of(tensor: Any) -> list[int]:
 
 def public(signatures: Mapping[str, Any]) -> dict[str, Any]:
     return {name: x for name, x in sorted(signatures.items()) if not name.startswith("__")}
+
+
+def _is_one_value(x: Any) -> bool:
+    return isinstance(x, str | bytes) or not np.iterable(x)
 
 
 def _requests(block: Block, features: Sequence[Feature], size: int) -> Iterator[Columns]:
