@@ -19,6 +19,8 @@ from tfctr._utils import _cluster
 from tfctr.io import _source
 from tfctr.layers import HCNet, _table
 
+ROWS = 12_001
+
 
 def mirrored(folder):
     """Prints, for each model, how far two replicas end from one device, and how far they moved."""
@@ -124,7 +126,8 @@ class Weights(keras.metrics.Sum):
     """Each row has its own weight, so their sum shows that every row came once."""
 
     def update_state(self, y_true, y_pred, sample_weight=None):
-        super().update_state(tf.round((sample_weight - 1) * 2**14) % 251)
+        mean = 1 + (ROWS - 1) / 2 / 2**14  # Batches hold the weights over their mean.
+        super().update_state(tf.round((sample_weight * mean - 1) * 2**14) % 251)
 
 
 def _two_devices():

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import tfctr
+from tests.distributed import ROWS
 from tests.helpers import free_ports
 
-ROWS = 12_001
 STEPS = 24
 
 

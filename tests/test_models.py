@@ -97,7 +97,7 @@ def test_evaluate_gives_weighted_auc_and_log_loss_without_penalties():
     spec = tfctr.FeatureSpec(FEATURES, "click", weight="w").adapt(log)
     model = models.DNN(spec, embedding_l2=5.0, dense_l2=5.0, hidden_units=[8])
     scores = model.predict(spec.dataset(log), verbose=0)[:, 0]
-    loss = log_loss(log["click"], scores, sample_weight=log["w"]) * log["w"].mean()
+    loss = log_loss(log["click"], scores, sample_weight=log["w"])
     for batch_size in 300, 1024:
         result = model.evaluate(spec.dataset(log, batch_size), verbose=0, return_dict=True)
         assert result["loss"] == pytest.approx(loss, rel=1e-4)

@@ -11,6 +11,7 @@ import tensorflow as tf
 from tfctr.features._spec import FeatureSpec
 
 _CHECK_STEPS = 100  # Reading the loss waits for the device.
+_SEARCHED_BATCHES = 10_000
 _TOO_LARGE = 1e4  # Far beyond any scaled input, and near the end of float16.
 
 
@@ -36,13 +37,12 @@ class StopOnDivergence(keras.callbacks.Callback):
     def __init__(self, spec: FeatureSpec | None, train: Any, valid: Any) -> None:
         super().__init__()
         self._spec, self._train, self._valid = spec, train, valid
-        self._epoch = self._steps = 0
+        self._epoch = 0
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._epoch = epoch
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        self._steps = max(self._steps, batch + 1)
         if batch and batch % _CHECK_STEPS == 0:
             self._check_loss(self.model.get_metrics_result(), "loss", self._train)
 
@@ -67,8 +67,8 @@ class StopOnDivergence(keras.callbacks.Callback):
             return None
         if not isinstance(data, tf.data.Dataset):
             data = [data]
-        elif data.cardinality() == tf.data.INFINITE_CARDINALITY:
-            data = data.take(self._steps)
+        elif data.cardinality() < 0:  # It may never end.
+            data = data.take(_SEARCHED_BATCHES)
         for batch in data:
             x = batch[0] if isinstance(batch, tuple | list) else batch
             if not isinstance(x, Mapping) or "values" not in x:
