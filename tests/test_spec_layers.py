@@ -58,6 +58,14 @@ def test_pair_term_may_keep_only_the_pairs_of_some_slots(spec, batch):
         np.testing.assert_allclose(each(batch)[:, 0], expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("mixed_precision", ["mixed_float16", "mixed_bfloat16"], indirect=True)
+def test_pairs_of_unscaled_inputs_survive_mixed_precision(spec, batch, mixed_precision):
+    assert float(tfctr.layers.FMInteraction()(np.float32([[[1024], [1]]]))[0, 0]) == 1024
+    values = np.zeros_like(batch["values"])
+    values[:, :2] = 1001, 1
+    assert float(PairTerm(spec, 9, initializer="ones")({**batch, "values": values})[0, 0]) == 1001
+
+
 def test_dense_features(spec, batch):
     price = spec.fields[1].statistics
     scaled = np.nan_to_num(np.arcsinh((LOG["price"] - price.center) / price.spread))

@@ -29,12 +29,15 @@ class FMInteraction(keras.layers.Layer):
 
     def __init__(self, *, keep_dim: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.autocast = False  # In half precision, the squares would overflow or cancel.
         self.keep_dim = keep_dim
         self.input_spec = keras.InputSpec(ndim=3)
 
     def call(self, v: tf.Tensor) -> tf.Tensor:
+        v = tf.cast(v, self.variable_dtype)
         pairs = 0.5 * (tf.square(tf.reduce_sum(v, axis=1)) - tf.reduce_sum(tf.square(v), axis=1))
-        return pairs if self.keep_dim else tf.reduce_sum(pairs, axis=1, keepdims=True)
+        pairs = pairs if self.keep_dim else tf.reduce_sum(pairs, axis=1, keepdims=True)
+        return tf.cast(pairs, self.compute_dtype)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return input_shape[0], input_shape[2] if self.keep_dim else 1
