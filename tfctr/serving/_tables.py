@@ -43,7 +43,8 @@ class StoredTable(tf.Variable):
             self._scales = tf.Variable(scales, trainable=False)
             numbers = numbers / np.maximum(scales, 1e-30).repeat(_GROUP)[: len(numbers), None]
             numbers.round(out=numbers)
-        self._rows = tf.Variable(tf.cast(numbers, dtype), trainable=False, name="table")
+        with np.errstate(over="ignore"):  # The export refuses what has become infinite.
+            self._rows = tf.Variable(numbers.astype(dtype), trainable=False, name="table")
 
     dtype = property(lambda self: self._table.dtype)
     shape = property(lambda self: self._table.shape)
