@@ -59,6 +59,10 @@ class Judged:
 
     def predict(self, rows: Arrays) -> Arrays:
         batches = tf.data.Dataset.from_tensors(rows).rebatch(_BATCH)
+        # Keras 3.12 warns of running out of data if it does not know the length.
+        batches = batches.apply(
+            tf.data.experimental.assert_cardinality(-(-len(rows["ids"]) // _BATCH))
+        )
         scores = self._outputs.scores(self._model.predict(batches, verbose=0))
         return {name: x.numpy() for name, x in scores.items()}
 
