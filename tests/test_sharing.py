@@ -89,10 +89,11 @@ def towers(fields):
         lambda spec: tfctr.models.DCNv2(spec, hidden_units=[32], num_cross_layers=1),
         lambda spec: functional(spec, lambda v: MLP([32])(Flatten()(v))),
         lambda spec: functional(spec, keras.Sequential([Flatten(), Dense(32)])),
+        lambda spec: keras.Sequential([functional(spec, Flatten()), Dense(1)]),
         lambda spec: functional(spec, towers),
         average,
     ],
-    ids=["DNN", "DeepFM", "DCNv2", "MLP", "Sequential", "towers", "average"],
+    ids=["DNN", "DeepFM", "DCNv2", "MLP", "Sequential", "all Sequential", "towers", "average"],
 )
 def test_the_contexts_columns_are_multiplied_once(build, spec):
     assert shares(build(spec), spec)[0] < 0.35

@@ -56,7 +56,7 @@ class Runner(Sharing):
                 y = self.matmul(x, layer.kernel)
                 z = layer.activation(y + layer.bias if layer.use_bias else y)
                 return self.mark(z, self.shared(y).all())
-            if owner is keras.Sequential and _layout(layer.inputs) == _layout(x):
+            if owner is keras.Sequential and _layout(getattr(layer, "inputs", x)) == _layout(x):
                 return functools.reduce(lambda y, step: self.call(step, y), layer.layers, x)
             plain = owner is ReadyModel or keras.Function in owner.__bases__
             if plain and is_functional(layer) and _layout(layer.inputs) == _layout(x):
