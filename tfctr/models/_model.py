@@ -128,8 +128,8 @@ class Model(keras.Model):
     def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> Any:
         if save_type == "savedmodel" and _inputs.spec_of(self):
             raise ValueError(
-                "This SavedModel would lack the encoder, and could not score raw rows. Write one "
-                "with tfctr.export(model, path)."
+                "This model takes encoded batches, so its own SavedModel could not score raw rows. "
+                "Write one with tfctr.export(model, path)."
             )
         return super()._trackable_children(save_type, **kwargs)
 
