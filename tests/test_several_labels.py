@@ -85,6 +85,18 @@ def test_xla(model, expected, tmp_path):
     assert_scores(tfctr.serving.load(path).predict(LOG[:20]), expected, slice(20))
 
 
+def test_a_ready_model(spec, tmp_path):
+    model = tfctr.models.DeepFM(spec, embedding_dim=2, hidden_units=[4])
+    randomize(model)
+    expected = {name: y.numpy()[:, 0] for name, y in model(encode(spec, LOG[:7])).items()}
+    ranked = tfctr.serving.load(tfctr.export(model, tmp_path, candidates=["item"])).rank(
+        LOG[:7], LOG[:7]
+    )
+    assert_scores({name: x.diagonal() for name, x in ranked.items()}, expected)
+    assert list(tfctr.evaluate(model, LOG[:50])) == NAMES
+    assert tfctr.explain.interactions(model, LOG[:50], label="seconds").method == "fm"
+
+
 def test_outputs_must_say_which_label_they_are(spec, tmp_path):
     inputs = spec.inputs()
     x = tfctr.layers.LinearTerm(spec)(inputs)

@@ -23,7 +23,7 @@ class Outputs:
 
     def __init__(self, model: keras.Model, spec: FeatureSpec) -> None:
         if isinstance(model, ReadyModel):
-            targets = spec.targets_for(model.options.task)
+            targets = model.targets
         else:
             targets = spec.targets or spec.targets_for(None)
         self._model, self._labels = model, [target.name for target in targets]
