@@ -39,7 +39,7 @@ for name, options in ("MemoNet", {"batch_norm": True, "dropout": 0.1}), ("DeepFM
     scores = tfctr.serving.load(tfctr.export(model, sys.argv[1])).predict(log)
     assert roc_auc_score(log["click"], scores) > 0.8
     loss = ranking.evaluate(spec.dataset(log, 2048), return_dict=True, verbose=0)["loss"]
-    weighted = log_loss(log["click"], scores, sample_weight=log["w"]) * log["w"].mean()
+    weighted = log_loss(log["click"], scores, sample_weight=log["w"])
     np.testing.assert_allclose(loss, weighted, rtol=1e-3)
 print("done")
 """
