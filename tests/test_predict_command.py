@@ -9,7 +9,7 @@ import pytest
 import tfctr
 from tfctr._cli import main
 
-ROWS = "rid,site,price,click\nr1,a,1,\nr2,,,\nr4,b,2,\n"
+ROWS = "rid,site,price,click\nr1,a,1,\nr2,,,\n,,,\nr4,b,2,\n"
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def ids(text):
 
 
 def test_one_score_for_each_row(predict):
-    assert ids(predict()) == ["r1", "r2", "r4"]
+    assert ids(predict()) == ["r1", "r2", "", "r4"]
 
 
 def test_kept_cells_stay_text_or_are_had_verbatim(predict, tmp_path):
@@ -64,3 +64,12 @@ def test_an_input_in_a_folder_is_never_overwritten(predict, tmp_path):
     (tmp_path / "in" / "more.csv").write_text(ROWS)
     assert "would overwrite it" in predict("-oin/more.csv", status=1)
     assert "hush" not in predict("-os3://me:hush@bucket/scores.csv", status=1)
+
+
+def test_several_labels_get_a_column_each(tmp_path, capsys):
+    (tmp_path / "rows.csv").write_text("site,click,like\n" + "a,1,0\nb,0,1\n" * 4)
+    spec = tfctr.FeatureSpec.infer(tmp_path / "rows.csv", ["click", "like"])
+    path = tfctr.export(tfctr.models.Linear(spec), tmp_path / "export")
+    assert main(["predict", str(path), str(tmp_path / "rows.csv"), "--keep=site"]) == 0
+    header, *lines = capsys.readouterr().out.splitlines()
+    assert (header, len(lines)) == ("site,click,like", 8)

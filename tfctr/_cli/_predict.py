@@ -37,9 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     scorer = tfctr.serving.load(args.export)
-    source = _reading.source(
-        args, _inputs(args, getattr(scorer, "outputs", None) or [scorer.output])
-    )
+    source = _reading.source(args, _inputs(args, scorer.outputs))
     spell = str if args.verbatim else _as_text
     with _output(args.output) as output:
         writer = csv.writer(_Lines(output))
