@@ -61,6 +61,14 @@ def from_all_workers(strategy: Any, numbers: Any) -> np.ndarray:
     return strategy.gather(local, axis=0).numpy()[:: len(strategy.extended.worker_devices)]
 
 
+def worker(strategy: Any) -> Worker:
+    """This process's place among the workers."""
+    replicas = len(strategy.extended.worker_devices) if is_mirrored(strategy) else 1
+    if (total := num_workers(strategy)) == 1:
+        return Worker(0, 1, replicas, np.atleast_2d)
+    return Worker(_cluster.index(), total, replicas, functools.partial(from_all_workers, strategy))
+
+
 def own(losses: list[tf.Tensor]) -> list[tf.Tensor]:
     """Drops other replicas' losses: they take turns in one model, and share its lists."""
     if not _cluster.replica_among_several():
@@ -93,10 +101,7 @@ def deal(strategy: Any, call: dict[str, Any], data: str, steps: str) -> EncodedR
     dealt = []
 
     def own_batches(context: tf.distribute.InputContext) -> tf.data.Dataset:
-        replicas = len(strategy.extended.worker_devices)
-        gather = functools.partial(from_all_workers, strategy)
-        worker = Worker(context.input_pipeline_id, num_workers(strategy), replicas, gather)
-        dataset, count, rows = batches.for_worker(worker)
+        dataset, count, rows = batches.for_worker(worker(strategy))
         call[steps] = call[steps] or count
         dealt.append(rows)
         return dataset.repeat()

@@ -8,10 +8,15 @@ def num_workers() -> int:
     return len([*jobs.get("chief", ()), *jobs.get("worker", ())]) or 1
 
 
-def is_chief() -> bool:
+def index() -> int:
+    """This worker's number. A chief comes first."""
     resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
-    first = "chief" if "chief" in resolver.cluster_spec().jobs else "worker"
-    return num_workers() == 1 or (resolver.task_type, resolver.task_id) == (first, 0)
+    has_chief = "chief" in resolver.cluster_spec().jobs
+    return (resolver.task_id or 0) + (has_chief and resolver.task_type != "chief")
+
+
+def is_chief() -> bool:
+    return num_workers() == 1 or index() == 0
 
 
 def replica_among_several() -> tf.distribute.ReplicaContext | None:

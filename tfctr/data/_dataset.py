@@ -48,8 +48,16 @@ class Batches(tf.data.Dataset):
         own = _shards.shard(self.rows, worker)
         sizes = _shards.batch_sizes(own, worker, self.batching.batch_size)
         dataset = self.batching(own.rows, sizes.ravel(), sizes.size, own.totals)
-        dataset = functools.reduce(lambda x, step: step(x), self._steps, dataset)
-        return dataset, len(sizes), own.rows
+        return self._transformed(dataset), len(sizes), own.rows
+
+    def unsampled(self, worker: _shards.Worker, batch_size: int) -> tf.data.Dataset:
+        """A worker's rows in order, with the negatives that `negative_rate` leaves out."""
+        rows = self.rows
+        if rows.reading.negative_rate < 1:
+            rows = rows.variant("unsampled", negative_rate=1.0, max_cache_bytes=0)
+        own = _shards.shard(rows, worker)
+        in_order = Batching(batch_size, None, own.totals.rows)
+        return self._transformed(in_order(own.rows, batch_size, None, own.totals))
 
     def map(self, *args: Any, **kwargs: Any) -> Self:
         return self._then(operator.methodcaller("map", *args, **kwargs))
@@ -67,8 +75,8 @@ class Batches(tf.data.Dataset):
     def _inputs(self) -> list[tf.data.Dataset]:
         return [self._dataset]
 
+    def _transformed(self, dataset: tf.data.Dataset) -> tf.data.Dataset:
+        return functools.reduce(lambda x, step: step(x), self._steps, dataset)
+
     def _then(self, step: Step) -> Self:
         return type(self)(self.rows, self.batching, step(self._dataset), *self._steps, step)
-
-
-ORIGINS: Any = {}

@@ -5,8 +5,8 @@ import math
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -82,6 +82,13 @@ class EncodedRows:
         self._stamps: list[Stamp | None] | None = None
         self._records: Records | None = None
         self._totals, self._head = Totals(0, np.zeros(labels)), b""
+        self._variants: dict[Hashable, EncodedRows] = {}
+
+    def variant(self, key: Hashable, **changes: Any) -> "EncodedRows":
+        """The rows of another reading. They are kept under the key, and so encoded only once."""
+        if key not in self._variants:
+            self._variants[key] = EncodedRows(self.reading._replace(**changes))
+        return self._variants[key]
 
     def totals(self) -> Totals:
         """Brings the rows up to date, and counts them. Deleted files live on in the cache."""

@@ -37,16 +37,14 @@ def shard(rows: EncodedRows, worker: Worker) -> Shard:
     """Takes whole files, if they share out well enough, and otherwise every n-th row of all."""
     if worker.total == 1:
         return Shard(rows, np.array([rows.totals().rows]), rows.totals())
-    reading = rows.reading
-    if files := _own_files(reading.source.parts, worker):
-        seed = reading.seed + worker.number
-        own = _counted(
-            EncodedRows(reading._replace(source=Chain(files, whole=reading.source), seed=seed)),
-            worker,
-        )
+    source, share = rows.reading.source, (worker.number, worker.total)
+    if positions := _own_files(parts := source.parts, worker):
+        files = Chain([parts[position] for position in positions], whole=source)
+        seed = rows.reading.seed + worker.number
+        own = _counted(rows.variant(("files", *positions), source=files, seed=seed), worker)
         if _balanced(own.counts):
             return own
-    return _counted(EncodedRows(reading._replace(share=(worker.number, worker.total))), worker)
+    return _counted(rows.variant(share, share=share), worker)
 
 
 def batch_sizes(own: Shard, worker: Worker, batch_size: int) -> np.ndarray:
@@ -74,7 +72,7 @@ def _counted(rows: EncodedRows, worker: Worker) -> Shard:
     return Shard(rows, counts, Totals(int(counts.sum()), each[:, 1:].sum(axis=0)))
 
 
-def _own_files(parts: list[Source], worker: Worker) -> list[Source]:
+def _own_files(parts: list[Source], worker: Worker) -> list[int]:
     """Gives each file, the largest first, to the worker that has the least so far."""
     sizes = np.array([stamp.size if (stamp := part.stamp()) else 1 for part in parts], np.float64)
     sizes = worker.gather(sizes)[0]  # A file may grow between one worker's look and another's.
@@ -83,7 +81,7 @@ def _own_files(parts: list[Source], worker: Worker) -> list[Source]:
         least = loads.argmin()
         loads[least] += sizes[position]
         own += [position] * int(least == worker.number)
-    return [parts[position] for position in sorted(own)] if _balanced(loads) else []
+    return sorted(own) if _balanced(loads) else []
 
 
 def _balanced(loads: np.ndarray) -> bool:

@@ -1,5 +1,6 @@
 """Decides what kind of feature each column is, from a sample of rows."""
 
+import dataclasses
 import re
 from collections.abc import Iterable, Sequence
 
@@ -16,6 +17,7 @@ from tfctr.features.kinds._feature import Feature
 from tfctr.features.kinds._field import MAX_SLOTS, Field
 from tfctr.features.kinds._multi_valued import MultiValued
 from tfctr.features.kinds._numeric import Numeric
+from tfctr.features.kinds._text_feature import TextFeature
 from tfctr.features.kinds._timestamp import Timestamp
 from tfctr.features.kinds._vector import Vector
 from tfctr.io import DataError, Source, _cells, _dates
@@ -40,6 +42,7 @@ def declare(
     weight: str | None,
     excluded: Iterable[str],
     overrides: Iterable[Feature],
+    exact_keys: bool,
 ) -> tuple[list[Feature], dict[str, str]]:
     """Returns a feature for each column, in their order, and why any others are left out."""
     names = source.column_names
@@ -52,7 +55,11 @@ def declare(
     left_out |= dict.fromkeys(map(spelt, excluded), "excluded")
     taken = {*left_out, *by_hand, *map(spelt, [*map(name_of, labels), *filter(None, [weight])])}
     free = [name for name in names if name not in taken]
-    if not (features := dict(zip(free, _infer(source, free, labels), strict=True)) | by_hand):
+    inferred = [
+        dataclasses.replace(f, exact_keys=exact_keys) if isinstance(f, TextFeature) else f
+        for f in _infer(source, free, labels)
+    ]
+    if not (features := dict(zip(free, inferred, strict=True)) | by_hand):
         raise DataError(f"{source.name} has no columns to use as features.")
     reasons = {name: reason for name, reason in left_out.items() if name not in by_hand}
     return [features[name] for name in names if name in features], reasons

@@ -130,6 +130,3 @@ class _Moments:
         if not self._evidence and self._classes.negative == -1:
             return LabelStatistics((mean + 1) / 2, spread / 2, binary=True, signed=True)
         return LabelStatistics(mean, spread, not self._evidence, evidence=self._evidence)
-
-
-read_weights = _cells.read_numbers

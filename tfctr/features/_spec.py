@@ -68,6 +68,7 @@ class FeatureSpec:
         exclude: Iterable[str] = (),
         overrides: Iterable[Feature] = (),
         weight: str | None = None,
+        exact_keys: bool = False,
     ) -> Self:
         """Declares a feature for each column, by what it holds, and adapts to the source.
 
@@ -79,12 +80,13 @@ class FeatureSpec:
             exclude: Columns not to use, such as those that leak the label.
             overrides: Features declared by hand, in place of the inferred ones.
             weight: A column of sample weights.
+            exact_keys: That option of `tfctr.Categorical`, for the categories that are inferred.
         """
         labels = _labels.declared(label)
         source = open_source(source, *map(_labels.name_of, labels[:1]))
         excluded = [exclude] if isinstance(exclude, str) else exclude
         by_hand = _features("overrides", overrides)
-        features, left_out = _infer.declare(source, labels, weight, excluded, by_hand)
+        features, left_out = _infer.declare(source, labels, weight, excluded, by_hand, exact_keys)
         spec = cls(features, labels, weight).adapt(source)
         useless = _infer.useless(spec.fields, spec.num_rows, by_hand)
         if not (kept := [feature for feature in spec.features if feature.name not in useless]):

@@ -1,6 +1,7 @@
-"""Keras layers. `FieldEmbedding`, `LinearTerm` and `DenseFeatures` take a spec's batches; the
-others work on plain tensors, in any model."""
+"""Keras layers. Those that are given a spec take its batches. The others work in any model."""
 
+from tfctr.layers._bucket_ranks import BucketRanks
+from tfctr.layers._counts import Counts
 from tfctr.layers._cross import CrossLayer
 from tfctr.layers._cross_v2 import CrossLayerV2
 from tfctr.layers._dense_features import DenseFeatures
@@ -15,6 +16,8 @@ from tfctr.layers._sharing import Sharing, SharingLayer
 
 __all__ = [
     "MLP",
+    "BucketRanks",
+    "Counts",
     "CrossLayer",
     "CrossLayerV2",
     "DenseFeatures",

@@ -28,6 +28,8 @@ class Categorical(TextFeature):
         max_values: The most values that the vocabulary keeps, the most frequent first.
         hash_buckets: Hashes values into this many rows, in place of learning a vocabulary.
         share: Another feature, whose vocabulary and rows this one uses and adds its values to.
+        exact_keys: Whether counts and HCNet tell unseen values apart, which then share only their
+            embedding. Counts gain by it.
     """
 
     @property

@@ -29,6 +29,7 @@ class Layout(NamedTuple):
         vocabulary: Its known values, whose rows follow those for missing and for unseen.
         added_rows: The rows of the vocabulary's last values, which lie at the end of the table.
         hashed: Whether values are hashed to the rows after the first.
+        ordered: Whether the rows after the first stand for ever larger values.
     """
 
     rows: int
@@ -37,6 +38,7 @@ class Layout(NamedTuple):
     vocabulary: Sequence[str] | None = None
     added_rows: Sequence[range] = ()
     hashed: bool = False
+    ordered: bool = False
 
 
 class Encoded(NamedTuple):

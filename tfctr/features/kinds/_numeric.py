@@ -83,7 +83,9 @@ class Numeric(Feature):
         )
 
     def layout(self, state: Quantiles) -> list[Layout]:
-        return [Layout(2, dense=True) if self.continuous else Layout(2 + len(state.boundaries))]
+        if self.continuous:
+            return [Layout(2, dense=True)]
+        return [Layout(2 + len(state.boundaries), ordered=True)]
 
     @classmethod
     def encode_all(

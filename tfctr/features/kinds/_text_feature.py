@@ -46,11 +46,13 @@ class TextFeature(Feature):
     max_values: int = 2_000_000
     hash_buckets: int | None = None
     share: str | None = None
+    exact_keys: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._count("min_count")
         self._count("max_values")
+        _checks.choice("exact_keys", self.exact_keys, (False, True))
         if self.hash_buckets is not None:
             self._count("hash_buckets")
             if self.share is not None:

@@ -48,9 +48,11 @@ class Vocabularies(tf.Module):
                 each(lambda field: field.hashed, bool), buckets + (missing_rows + 1), ids
             )
         known, present = ids >= 0, tokens != self._empty
+        exact = each(lambda field: field.feature.exact_keys, bool)
+        own = known | exact if exact.any() else known
         return (
             tf.where(known & present, ids, tf.cast(present, tf.int32) + missing_rows),
-            tf.where(present, tf.where(known, tokens, int64(UNSEEN)), int64(MISSING)),
+            tf.where(present, tf.where(own, tokens, int64(UNSEEN)), int64(MISSING)),
         )
 
 

@@ -43,10 +43,6 @@ class LabelStatistics:
     signed: bool = False
     evidence: str = dataclasses.field(default="", compare=False)
 
-    def require_binary(self, label: str) -> None:
-        if not self.binary:
-            raise ValueError(f"{self.evidence}: task='regression'")
-
 
 @dataclasses.dataclass(frozen=True)
 class Target(Declaration, abc.ABC):

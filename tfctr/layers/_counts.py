@@ -1,0 +1,281 @@
+"""Click rates and counts of values, and of their combinations."""
+
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfctr._utils import _bloom, _checks, _hashing
+from tfctr.features import FeatureSpec
+from tfctr.features.kinds._field import UNSEEN, by_slot
+from tfctr.layers import _count_plan
+from tfctr.layers import _count_table as table
+from tfctr.layers._count_table import CountTable, Entries, Tally
+from tfctr.layers._cross_base import Shape
+from tfctr.layers._sharing import Sharing
+from tfctr.layers._spec_layer import Batch, SpecLayer
+
+_FILTER_WORDS = 1 << 14, 1 << 23
+
+
+@keras.saving.register_keras_serializable("tfctr")
+class Counts(SpecLayer):
+    """Says how often a row's values, and some pairs and triples of them, came and were clicked.
+
+        rate  = logit((clicks + a p) / (n + a)) − logit(p)
+        count = (log(1 + n) − its mean in training) / 2
+
+    `p` is the label's mean and `a` the smoothing. For regression, the rate is the smoothed mean of
+    the standardised label. It maps a batch to `[batch, 2 · combinations · labels]`.
+
+    The `fit` of a `tfctr.Model` counts the rows before it trains on them. With a `keras.Model`, or
+    a loop of your own, call `update`. A row's features put it in one of 8 folds, and in training it
+    reads only the other seven, so its own label and those of its copies never reach it.
+
+    Args:
+        spec: An adapted spec with a label.
+        combinations: Lists of fields, by name. By default every field, and some pairs and triples
+            with the two that have the most values.
+        smoothing: How many rows at the mean label each rate starts from.
+        max_keys: The most values and combinations of them that are kept, the most frequent first.
+            Each takes 80 bytes, and 16 in an export.
+
+    Example:
+        >>> log = tfctr.datasets.synthetic_clicks(1000)
+        >>> spec = tfctr.FeatureSpec.infer(log, label="click")
+        >>> counts = tfctr.layers.Counts(spec, [["site"], ["site", "device"]])
+        >>> counts(spec.inputs()).shape
+        (None, 4)
+        >>> counts.update(spec.dataset(log)), counts.update(spec.dataset(log))
+        (1000, 0)
+    """
+
+    def __init__(
+        self,
+        spec: FeatureSpec,
+        combinations: Sequence[Sequence[str]] | None = None,
+        *,
+        smoothing: float = 2.0,
+        max_keys: int = 3_000_000,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(spec, **kwargs)
+        self.autocast = False  # A row's fold depends on the bits of its values.
+        if not spec.targets:
+            raise _checks.invalid("spec", "one with a label, for counts", spec.label)
+        if combinations is None:
+            combinations = _count_plan.combinations(spec)
+        self.smoothing = _checks.positive("smoothing", smoothing)
+        self.max_keys = _checks.integer("max_keys", max_keys, table.WAYS, maximum=1 << 27)
+        self._members = _members(spec, combinations)
+        self._is_rate = np.array([target.is_probability for target in spec.targets])
+        statistics = [target.statistics for target in spec.targets]
+        self._means = np.array([s.mean if s else 0.5 for s in statistics])
+        self._spreads = np.array([(s and s.spread) or 1.0 for s in statistics])
+
+    @property
+    def combinations(self) -> list[list[str]]:
+        names = self.spec.field_names
+        return [[names[i] for i in own if i < len(names)] for own in self._members]
+
+    def build(self, input_shape: Any = None) -> None:
+        def state(name: str, *shape: int, dtype: str = "float32") -> keras.Variable:
+            return self.add_weight(
+                shape,
+                "zeros",
+                dtype,
+                trainable=False,
+                autocast=False,
+                name=name,
+                aggregation="none",
+            )
+
+        labels, fields = len(self._means), len(self.spec.fields)
+        room = _count_plan.room(self.spec, [own[own < fields] for own in self._members])
+        buckets = max(min(room, self.max_keys // labels) // table.WAYS, 1)
+        words = np.clip(1 << self.spec.num_rows.bit_length(), *_FILTER_WORDS)
+        self.stored_keys = state("keys", buckets, table.WAYS, dtype="int64")
+        self.totals = state("totals", buckets * table.WAYS, labels, 2)
+        self.folds = state("folds", buckets * table.WAYS * table.FOLDS, labels, 2)
+        self.centers = state("centers", len(self._members), labels)
+        self.gates = state("gates", len(self._members), labels)
+        self.counted = state("counted", int(words), dtype="int64")
+
+    def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
+        places, found = self._find(self._keys(inputs))
+        sums = tf.gather(self.totals.value, places)
+        if training:
+            sums -= tf.gather(self.folds.value, places * table.FOLDS + self._fold(inputs)[:, None])
+        n, clicks = tf.unstack(sums * found[..., None, None], axis=3)
+
+        a, p = self.smoothing, np.clip(self._means, 1e-6, 1 - 1e-6).astype(np.float32)
+        n = tf.maximum(n, 0.0)
+        odds = (tf.maximum(clicks, 0.0) / p + a) / (tf.maximum(n - clicks, 0.0) / (1 - p) + a)
+        rate = tf.where(self._is_rate, tf.math.log(odds), clicks / (n + a))
+        count = (tf.math.log1p(n) - self.centers) / 2
+        x = tf.concat([rate * self.gates, count * self.gates], axis=2)
+        return tf.cast(tf.reshape(x, [-1, x.shape[1] * x.shape[2]]), self.compute_dtype)
+
+    def call_sharing(self, sharing: Sharing, inputs: Batch) -> tf.Tensor:
+        shared = np.append(sharing.shared(inputs["keys"]), True)[self._members].all(axis=1)
+        return sharing.mark(self.call(inputs), shared.repeat(2 * len(self._means)))
+
+    def update(
+        self,
+        batches: Iterable[Any],
+        *,
+        endless: bool = False,
+        gather: Callable[[np.ndarray], list[np.ndarray]] | None = None,
+    ) -> int:
+        """Counts the rows of one pass, except those that an earlier pass has counted.
+
+        A row is known by its features and labels, so one that equals an earlier pass's is skipped.
+
+        Args:
+            batches: Those of `spec.dataset`, with labels.
+            endless: Whether they go round and round. Equal rows among them then count once.
+            gather: Among several workers, maps this one's array to those of all.
+
+        Returns:
+            How many rows were new.
+        """
+        if not self.built:
+            self.build()
+        before = self.counted.numpy()
+        counted, tally, rows = before.copy(), self._tally(), 0
+        for x, y, weights in map(self._arrays, batches):
+            identities = self._identities(x, y)
+            new = ~_is_counted(counted if endless else before, identities)
+            if endless:
+                new &= np.isin(np.arange(len(y)), np.unique(identities[0], return_index=True)[1])
+            if new.any():
+                _bloom.add(counted, identities[0][new])
+                tally.add(self._entries({k: a[new] for k, a in x.items()}, y[new], weights[new]))
+                rows += int(new.sum())
+        parts = [tally.entries()]
+        if gather:
+            parts = list(map(Entries, *map(gather, parts[0])))
+            counted = np.bitwise_or.reduce(gather(counted))
+        if any(len(part.keys) for part in parts):
+            tally = self._tally()
+            for part in self._table().entries()[0], *parts:
+                tally.add(part)
+            self._hold(tally.entries(), counted)
+        return rows
+
+    def recogniser(self) -> Callable[[Any], np.ndarray]:
+        """A function that marks the rows of a labelled batch that have been counted by now."""
+        words = self.counted.numpy()
+        return lambda batch: _is_counted(words, self._identities(*self._arrays(batch)[:2]))
+
+    def save_own_variables(self, store: MutableMapping[str, Any]) -> None:
+        """Stores the entries alone. They load into a table of any size."""
+        store["keys"], store["sums"] = self._table().entries()[0]
+        store["counted"] = self.counted.numpy()
+
+    def load_own_variables(self, store: Mapping[str, Any]) -> None:
+        if "keys" not in list(store.keys()):
+            raise ValueError("These weights have no counts. Build the model with counts=False.")
+        counted = _bloom.resized(np.asarray(store["counted"]), self.counted.shape[0])
+        self._hold(Entries(np.asarray(store["keys"]), np.asarray(store["sums"])), counted)
+
+    def compute_output_shape(self, input_shape: dict[str, Shape]) -> Shape:
+        return input_shape["ids"][0], 2 * len(self._members) * len(self._means)
+
+    def get_config(self) -> dict[str, Any]:
+        options = {"smoothing": self.smoothing, "max_keys": self.max_keys}
+        return {**super().get_config(), "combinations": self.combinations, **options}
+
+    def _keys(self, inputs: Batch) -> tf.Tensor:
+        """The key of each combination of each row. Like `_fold`, this is a stored format."""
+        fields = tf.transpose(tf.pad(_hashing.mix(inputs["keys"]), [[0, 0], [0, 1]]))
+        keys = tf.transpose(_hashing.mix(tf.reduce_sum(tf.gather(fields, self._members), axis=1)))
+        return tf.bitwise.bitwise_and(keys, table.KEY_BITS) + np.arange(1, len(self._members) + 1)
+
+    def _find(self, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each key's place in the table, and 1 if it has one, or else 0."""
+        buckets = table.bucket_of(keys, self.stored_keys.shape[0])
+        matches = tf.cast(tf.gather(self.stored_keys.value, buckets) == keys[..., None], tf.float32)
+        ways = tf.reduce_sum(matches * np.arange(table.WAYS, dtype=np.float32), axis=2)
+        return buckets * table.WAYS + tf.cast(ways, tf.int32), tf.reduce_sum(matches, axis=2)
+
+    def _fold(self, inputs: Batch) -> tf.Tensor:
+        """Values that `extended` added count as unseen here, so that a row never changes folds."""
+        ids = tf.where(self._is_added(inputs["ids"]), self._unseen_rows(), inputs["ids"])
+        slots = tf.cast(ids, tf.int64) + _bits(inputs["values"]) * 2**32
+        row = tf.reduce_sum(_hashing.mix(slots), axis=1)
+        return _hashing.multi_hash(row, 1, table.FOLDS)[:, 0]
+
+    def _is_added(self, ids: Any) -> Any:
+        return ids >= max(field.rows.stop for field in self.spec.fields)
+
+    def _unseen_rows(self) -> np.ndarray:
+        rows = np.array([field.unseen_row for field in self.spec.fields], np.int32)
+        return by_slot(self.spec.fields, rows)
+
+    def _identities(self, x: Batch, y: np.ndarray) -> list[np.ndarray]:
+        """A hash of each row and, if the spec was extended, the one that it had before that."""
+        fields = self.spec.fields
+        numbers = np.hstack([x["values"], y])
+        rest = _bits(numbers).numpy() + (np.arange(numbers.shape[1]) << 32)
+        spellings = [x["keys"]]
+        if (added := self._is_added(x["ids"])[:, [f.slots[0] for f in fields]]).any():
+            unseen = np.array([UNSEEN ^ _hashing.salt(field.name) for field in fields])
+            spellings.append(np.where(added, unseen, x["keys"]))
+        return [_hashing.mix(np.hstack([keys, rest])).numpy().sum(axis=1) for keys in spellings]
+
+    def _arrays(self, batch: Any) -> tuple[Batch, np.ndarray, np.ndarray]:
+        """A batch in NumPy, with its labels and their weights as `[rows, labels]`."""
+        x, y, weights = keras.utils.unpack_x_y_sample_weight(batch)
+        names = [target.name for target in self.spec.targets]
+
+        def columns(given: Any) -> np.ndarray:
+            each = [given[name] if isinstance(given, Mapping) else given for name in names]
+            return np.stack(list(map(np.ravel, each)), axis=1).astype(np.float32)
+
+        y = columns(y)
+        x = {name: np.asarray(x[name]) for name in ("ids", "values", "keys")}
+        return x, y, np.ones_like(y) if weights is None else columns(weights)
+
+    def _entries(self, x: Batch, y: np.ndarray, weights: np.ndarray) -> Entries:
+        keys = self._keys(x).numpy() | self._fold(x).numpy()[:, None] << table.FOLD_SHIFT
+        y = np.where(self._is_rate, y, (y - self._means) / self._spreads)
+        sums = np.stack([weights, weights * y], axis=2).astype(np.float32)
+        return Entries(keys.ravel(), sums.repeat(keys.shape[1], axis=0))
+
+    def _tally(self) -> Tally:
+        return Tally(3 * self.totals.shape[0], len(self._means))
+
+    def _table(self) -> CountTable:
+        return CountTable(self.stored_keys.numpy(), self.totals.numpy(), self.folds.numpy())
+
+    def _hold(self, entries: Entries, counted: np.ndarray) -> None:
+        held = CountTable.of(entries, self.stored_keys.shape[0])
+        trust = _count_plan.centers_and_gates(held, len(self._members), self.smoothing)
+        for variable, value in zip(self.weights, (*held, *trust, counted), strict=True):
+            variable.assign(value.astype(variable.dtype, copy=False))
+
+
+def _members(spec: FeatureSpec, combinations: Sequence[Sequence[str]]) -> np.ndarray:
+    """The positions of each combination's fields, padded with the one after the last."""
+    positions = {name: i for i, name in enumerate(spec.field_names)}
+    lists = [[own] if isinstance(own, str) else list(own) for own in combinations]
+    if not 0 < len(lists) <= table.MAX_COMBINATIONS or not all(
+        own and set(own) <= positions.keys() for own in lists
+    ):
+        expected = f"1 to {table.MAX_COMBINATIONS} lists of the fields {spec.field_names}"
+        raise _checks.invalid("combinations", expected, combinations)
+    members = np.full((len(lists), max(map(len, lists))), len(positions), np.int32)
+    for row, own in zip(members, lists, strict=True):
+        row[: len(own)] = [positions[name] for name in own]
+    return members
+
+
+def _bits(x: Any) -> tf.Tensor:
+    return tf.cast(tf.bitcast(tf.cast(x, tf.float32), tf.int32), tf.int64)
+
+
+def _is_counted(words: np.ndarray, identities: list[np.ndarray]) -> np.ndarray:
+    return np.any([_bloom.holds(words, hashes) for hashes in identities], axis=0)

@@ -1,1 +1,0 @@
-from tfctr.features.targets._head import Output as Output
