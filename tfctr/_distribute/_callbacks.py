@@ -17,7 +17,10 @@ from tfctr.layers._spec_layer import all_layers
 
 @contextlib.contextmanager
 def for_fit(
-    strategy: Any, first: keras.callbacks.Callback, given: Any, owner: Callable[[], dict[str, str]]
+    strategy: Any,
+    first: list[keras.callbacks.Callback],
+    given: Any,
+    owner: Callable[[], dict[str, str]],
 ) -> Iterator[Any]:
     """Lets all workers be given the same checkpoints and backups, which only the chief writes."""
     if isinstance(given, keras.callbacks.CallbackList):
@@ -25,7 +28,7 @@ def for_fit(
         return
     several = _replicas.num_workers(strategy) > 1
     chief = not several or _cluster.is_chief()
-    callbacks = [first]
+    callbacks = list(first)
     backups: list[keras.callbacks.BackupAndRestore] = []
     if _replicas.is_mirrored(strategy):
         callbacks.insert(0, _SameStatistics(strategy))

@@ -14,6 +14,7 @@ from tfctr.evaluation._judging import Arrays, joined, spec_of
 from tfctr.features import FeatureSpec
 from tfctr.io._open import SourceLike
 from tfctr.layers import _graph
+from tfctr.models import Ensemble
 
 Truth = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -43,7 +44,10 @@ def arrays(
 
 
 class Probe:
+    """A model's graph or, for an ensemble, that of its first member."""
+
     def __init__(self, model: keras.Model) -> None:
+        model = model.members[0] if isinstance(model, Ensemble) else model
         if not _graph.is_functional(model):
             raise _checks.invalid("model", "a ready model or a functional one", model)
         self.spec = spec_of(model)

@@ -10,6 +10,8 @@ import keras
 import tensorflow as tf
 
 from tfctr._utils import _optional
+from tfctr.data._dataset import Batches
+from tfctr.models._counting import counts_of
 
 _tf_keras: Any = _optional.require("tf_keras", "tfrs")
 _tfrs: Any = _optional.require("tensorflow_recommenders", "tfrs")
@@ -52,6 +54,12 @@ class RankingModel(_tfrs.Model):
         super().__init__(**kwargs)
         self.scorer = ModelLayer(model)
         self.task = task or _tfrs.tasks.Ranking()
+        self._count = functools.partial(_count, model)
+
+    def fit(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """As in Keras 2, after any counts have taken in the rows of a `spec.dataset()`."""
+        self._count(x)
+        return super().fit(x, *args, **kwargs)
 
     def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
         return self.scorer(inputs, training=training)
@@ -59,6 +67,11 @@ class RankingModel(_tfrs.Model):
     def compute_loss(self, inputs: Any, training: bool = False) -> tf.Tensor:
         x, labels, weights = keras.utils.unpack_x_y_sample_weight(inputs)
         return self.task(labels, self(x, training=training), sample_weight=weights)
+
+
+def _count(model: keras.Model, batches: Any) -> None:
+    for layer in counts_of(model) if isinstance(batches, Batches) else ():
+        layer.update(batches)
 
 
 def _call(model: keras.Model, inputs: Any, training: bool) -> tuple[tf.Tensor, list[tf.Tensor]]:

@@ -1,14 +1,18 @@
 """Ready models. Each takes a spec and then keywords, and is a compiled `keras.Model`.
 
-`__all__` lists the models. The other names here are for writing one.
+`__all__` lists the published models. The other names are those that `tfctr.train` builds, and what
+it takes to write one.
 """
 
 from tfctr.models._base import ReadyModel as ReadyModel
+from tfctr.models._count_net import CountNet as CountNet
 from tfctr.models._dcn import DCN
 from tfctr.models._dcn_v2 import DCNv2
 from tfctr.models._deepfm import DeepFM
 from tfctr.models._dnn import DNN
+from tfctr.models._ensemble import Ensemble as Ensemble
 from tfctr.models._fm import FM
+from tfctr.models._gated_net import GatedNet as GatedNet
 from tfctr.models._linear import Linear
 from tfctr.models._memonet import MemoNet
 from tfctr.models._options import Option as Option

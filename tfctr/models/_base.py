@@ -52,6 +52,7 @@ class ReadyModel(Model):
         if not trainable:
             self.trainable = False
         self.options = parts.options
+        self.averaging = self.options.averaging
         self.dtype_policy = self.options.policy
         self.compile()
 

@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from tfctr._distribute import _callbacks, _owner, _replicas
 from tfctr._distribute._saving import write_whole
-from tfctr.models import _inputs
+from tfctr.models import _counting, _inputs
+from tfctr.models._averaging import AverageWeights
 from tfctr.models._divergence import StopOnDivergence, not_finite
 from tfctr.models._rare_sizes import BySize
 from tfctr.optimizers._loss_scale import check_finite
@@ -19,9 +20,14 @@ from tfctr.optimizers._loss_scale import check_finite
 class Model(keras.Model):
     """`keras.Model(inputs, outputs)`, for your own architecture. The ready models are these too.
 
-    Unlike Keras's, it takes raw sources, stops when it diverges, and never replaces a good file by
-    a bad one. It trains under `MultiWorkerMirroredStrategy`, and under any mirrored strategy it
-    deals out the rows of a `spec.dataset()`. Under XLA, it does not compile for a short last batch.
+    Unlike Keras's, it takes raw sources, fills its `Counts`, stops when it diverges, and never
+    replaces a good file by a bad one. It trains under `MultiWorkerMirroredStrategy`, and under any
+    mirrored strategy it shards the rows of a `spec.dataset()`. Under XLA, it does not compile for a
+    short last batch.
+
+    Attributes:
+        averaging: Over how many epochs `fit` averages the weights; 0 for none.
+        report: How good it is, if `tfctr.train` has just made it. This is not saved.
 
     Example:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(500), label="click")
@@ -31,6 +37,8 @@ class Model(keras.Model):
     """
 
     run_eagerly: bool
+    averaging = 0.0
+    report: Any = None
     _alone = False
 
     def __init__(self, inputs: Any, outputs: Any, name: str | None = None, **kwargs: Any) -> None:
@@ -76,6 +84,8 @@ class Model(keras.Model):
         spec, strategy = _inputs.spec_of(self), self.distribute_strategy
         _inputs.encode_validation(spec, call)
         _inputs.encode(spec, call, labels=True)
+        call["sample_weight"] = _inputs.normalized(call["sample_weight"])
+        _counting.count(self, strategy, call)
         _inputs.weigh_classes(spec, call)
         call["sample_weight"] = _inputs.normalized(call["sample_weight"])
         if isinstance(train := call["x"], tf.data.Dataset):
@@ -84,7 +94,8 @@ class Model(keras.Model):
         rows = _replicas.deal(strategy, call, "x", "steps_per_epoch")
         _replicas.deal(strategy, call, "validation_data", "validation_steps")
         owner = functools.partial(_owner.describe, self, spec, rows or (train, call["y"]))
-        with _callbacks.for_fit(strategy, stop, call["callbacks"], owner) as callbacks:
+        first = [stop, AverageWeights(self.averaging)] if self.averaging else [stop]
+        with _callbacks.for_fit(strategy, first, call["callbacks"], owner) as callbacks:
             return super().fit(**{**call, "callbacks": callbacks})
 
     def evaluate(self, *args: Any, **kwargs: Any) -> Any:
@@ -109,6 +120,9 @@ class Model(keras.Model):
         """As in Keras, but a file is replaced whole or not at all, and only by a finite model."""
         if str(filepath).endswith((".h5", ".hdf5")):
             raise ValueError(f"Keras could not load {filepath}. Use a name that ends in .keras.")
+        if getattr(self, "optimizer", None) and not self.optimizer.built:  # Loading will build it.
+            with self.distribute_strategy.scope():
+                self.optimizer.build(self.trainable_variables)
         self._write(filepath, overwrite, super().save, args, kwargs)
 
     def save_weights(

@@ -64,6 +64,11 @@ def _task(options: "Options") -> str | None:
     return None if others else first.task
 
 
+def averaging_epochs(spec: FeatureSpec) -> float:
+    """An epoch, or as much of it as has 100,000 rows."""
+    return min(1.0, 100_000 / spec.num_rows)
+
+
 class Options:
     """The keywords that every model has. A subclass adds its own, each an `Option`.
 
@@ -76,6 +81,12 @@ class Options:
 
     learning_rate = Option(
         "A number or a schedule, for the default optimizer.", None, _rate, lambda o: 1e-3
+    )
+    averaging = Option(
+        "Over how many epochs `fit` averages the weights that it validates and keeps; 0 for none.",
+        check=_checks.number,
+        rule=lambda o: averaging_epochs(o.spec),
+        if_not_saved=0.0,
     )
     task = Option(
         '`"binary"` or `"regression"`: what a label that the spec only names is.', rule=_task

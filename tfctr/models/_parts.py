@@ -46,9 +46,22 @@ class Parts:
 
     @functools.cached_property
     def memory(self) -> list[KerasTensor]:
-        """HCNet's vectors as `[batch, f · d]`, in a list that is empty if there is no `hcnet`."""
-        hcnet = self.options.hcnet
-        return [] if hcnet is None else [self._flat(hcnet(self.inputs["keys"], self.fields))]
+        """HCNet's vectors and the counts, each `[batch, k]`, as far as the model has them."""
+        o, parts = self.options, []
+        if o.hcnet is not None:
+            parts.append(self.flat(o.hcnet(self.inputs["keys"], self.fields)))
+        if o.counts:
+            keywords = {"dtype": o.policy, "name": "counts", **o.count_options}
+            parts.append((o.shared_counts or layers.Counts(o.spec, **keywords))(self.inputs))
+        return parts
+
+    @functools.cached_property
+    def ranks(self) -> list[KerasTensor]:
+        """The ranks of bucketed numbers as `[batch, k]`, in a list that is empty without any."""
+        o = self.options
+        if not any(field.layout.ordered for field in o.spec.fields):
+            return []
+        return [layers.BucketRanks(o.spec, dtype=o.policy, name="ranks")(self.inputs)]
 
     @functools.cached_property
     def x0(self) -> KerasTensor:
@@ -56,8 +69,8 @@ class Parts:
         spec = self.options.spec
         sparse = [i for i, field in enumerate(spec.fields) if not field.is_dense]
         if self.options.embed_dense or len(sparse) == len(spec.fields):
-            return self.join([self._flat(self.fields), *self.memory])
-        embedded = [self._flat(keras.ops.take(self.fields, sparse, axis=1))] if sparse else []
+            return self.join([self.flat(self.fields), *self.memory])
+        embedded = [self.flat(keras.ops.take(self.fields, sparse, axis=1))] if sparse else []
         dense = layers.DenseFeatures(spec, name="dense_features")
         return self.join([*embedded, dense(self.inputs), *self.memory])
 
@@ -109,5 +122,6 @@ class Parts:
         )
         return self.term("fm", weigh, pairs) if several else [pairs]
 
-    def _flat(self, x: KerasTensor) -> KerasTensor:
+    def flat(self, x: KerasTensor) -> KerasTensor:
+        """Makes a vector of each row."""
         return keras.layers.Flatten(dtype=self.options.policy)(x)

@@ -1,0 +1,74 @@
+"""A running average of the weights, which is what `fit` validates and leaves in the model."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfctr.layers._spec_layer import all_layers
+
+_SAMPLES = 12  # Of the weights, in the span of the average.
+_NUMBERS_PER_STEP = 1 << 20  # A large table is sampled so rarely that it costs a step this many.
+_STEPS_IF_UNKNOWN = 200
+
+
+class AverageWeights(keras.callbacks.Callback):
+    """Averages over about so many epochs, or over the last fifth of the steps if that is less.
+
+    From the end of an epoch's steps until the next begins, the model holds the average. So this
+    must come before any callback that judges or saves it.
+    """
+
+    def __init__(self, epochs: float) -> None:
+        super().__init__()
+        self._epochs = epochs
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        norms = [
+            x for x in all_layers(self.model) if isinstance(x, keras.layers.BatchNormalization)
+        ]
+        statistics = [w for x in norms if x.trainable for w in (x.moving_mean, x.moving_variance)]
+        self._weights = [*self.model.trainable_weights, *statistics]
+        self._span = max(self._epochs * (self.params.get("steps") or _STEPS_IF_UNKNOWN), 1)
+        size = sum(math.prod(weight.shape) for weight in self._weights)
+        self._period = max(self._span / _SAMPLES, size / _NUMBERS_PER_STEP)
+        self._step = self._sampled = 0
+        self._average: list[tf.Tensor] = []
+        self._latest: list[tf.Tensor] = []
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._assign(self._latest)
+        self._latest, self._first_step = [], self._step
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self._step = self._first_step + batch + 1
+        if self._step - self._sampled >= self._period:
+            self._sample()
+
+    def on_test_begin(self, logs: Any = None) -> None:
+        self._show_average()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._show_average()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self._average = self._latest = []
+
+    def _sample(self) -> None:
+        steps = self._step - self._sampled
+        kept = min(math.exp(-steps / self._span), (self._sampled / self._step) ** 4)
+        now = [tf.convert_to_tensor(weight.value) for weight in self._weights]
+        self._average = [w + kept * (a - w) for w, a in zip(now, self._average or now, strict=True)]
+        self._sampled = self._step
+
+    def _show_average(self) -> None:
+        if self._step > self._sampled:
+            self._sample()
+        if not self._latest:
+            self._latest = [tf.convert_to_tensor(weight.value) for weight in self._weights]
+            self._assign(self._average)
+
+    def _assign(self, values: list[tf.Tensor]) -> None:
+        for weight, value in zip(self._weights, values, strict=False):
+            weight.assign(value)
