@@ -39,6 +39,7 @@ from tfctr.features import (
 from tfctr.models._model import Model
 from tfctr.serving._export import export
 from tfctr.training._grow import grow
+from tfctr.training._train import train
 
 __version__ = importlib.metadata.version("tfctr")
 
@@ -68,4 +69,5 @@ __all__ = [
     "optimizers",
     "serving",
     "split",
+    "train",
 ]

@@ -4,7 +4,6 @@ import argparse
 import pathlib
 import tempfile
 
-import keras
 import pyarrow.csv
 
 import tfctr
@@ -19,17 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    keras.utils.set_random_seed(0)
     with tempfile.TemporaryDirectory(prefix="tfctr-demo-") as folder:
         log = pathlib.Path(folder, "clicks.csv")
         pyarrow.csv.write_csv(tfctr.datasets.synthetic_clicks(_ROWS), log)
         print(f"A synthetic log of {_ROWS:,} rows. Clicks depend on site × category and")
         print("device × hour, crosses that a linear model cannot learn.\n")
 
-        train, valid = tfctr.split(log)
-        spec = tfctr.FeatureSpec.infer(train, label="click")
-        model = tfctr.models.MemoNet(spec)
-        _train.fit(model, spec.dataset(train, shuffle=True), spec.dataset(valid), _EPOCHS)
+        model = tfctr.train(log, "click", members=1, epochs=_EPOCHS)
+        _train.print_report(model)
         path = tfctr.export(model, args.export or pathlib.Path(folder, "model"))
         print(f"Exported to {path if args.export else 'a temporary folder; --export keeps it'}")
 

@@ -9,9 +9,9 @@ import numpy as np
 from tfctr._utils import _checks
 from tfctr.features import FeatureSpec, _layout
 from tfctr.features._spec import MARKER
-from tfctr.layers import FieldEmbedding, LinearTerm, _graph
+from tfctr.layers import Counts, FieldEmbedding, LinearTerm, _graph
 from tfctr.layers._spec_layer import all_layers, checked_spec, find_spec
-from tfctr.models import ReadyModel
+from tfctr.models import Ensemble, ReadyModel
 from tfctr.models._model import Model
 from tfctr.training._restarted import restart_if_spent
 
@@ -19,9 +19,9 @@ from tfctr.training._restarted import restart_if_spent
 def grow(model: keras.Model, spec: FeatureSpec) -> keras.Model:
     """Returns a copy of a model, with its optimizer, that also has rows for a spec's new values.
 
-    Known values keep their rows, codewords and optimizer state, so their scores are unchanged. A
-    new value starts from its field's "unseen" row. A learning-rate schedule that has run out starts
-    again. The given model stays as it is.
+    Known values keep their rows, codewords, counts and optimizer state, so their scores are
+    unchanged. A new value starts from its field's "unseen" row. A learning-rate schedule that has
+    run out starts again. The given model stays as it is.
 
     Args:
         model: A ready model, or your own functional one.
@@ -40,6 +40,11 @@ def grow(model: keras.Model, spec: FeatureSpec) -> keras.Model:
     grown = _rebuilt(model, spec)
     for before, after in zip(all_layers(model), all_layers(grown), strict=True):
         after.trainable = before.trainable
+        if isinstance(before, Counts):
+            counted: dict[str, Any] = {}
+            before.save_own_variables(counted)
+            after.load_own_variables(counted)
+            continue
         targets = collections.defaultdict(list)
         for target in _own_weights(after):
             targets[target.name].append(target)
@@ -60,6 +65,8 @@ def grow(model: keras.Model, spec: FeatureSpec) -> keras.Model:
 
 def _rebuilt(layer: keras.layers.Layer, spec: FeatureSpec) -> Any:
     """An untrained layer or model like the given one, on another spec."""
+    if isinstance(layer, Ensemble):
+        return layer.rebuilt(spec, members=[_rebuilt(member, spec) for member in layer.members])
     if isinstance(layer, ReadyModel):
         return layer.rebuilt(spec)
     if _graph.is_functional(layer) and isinstance(layer.input, dict):

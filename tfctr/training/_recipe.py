@@ -1,0 +1,157 @@
+"""The steps of `tfctr.train`, from a spec and its rows to one model."""
+
+import dataclasses
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfctr._utils import _checks, _cluster
+from tfctr.data._split import TimeColumn, split
+from tfctr.features import FeatureSpec
+from tfctr.io import Source
+from tfctr.io._open import SourceLike
+from tfctr.models import ReadyModel
+from tfctr.models._ensemble import Ensemble
+from tfctr.models._model import Model
+from tfctr.training._family import Family, Settings
+from tfctr.training._held_out import HeldOut
+
+SMALL_LOG = 120_000
+_MIN_GAIN = 5e-4  # Of the loss in an epoch, as a share of the label's variance.
+
+
+class Make(NamedTuple):
+    """A kind of network, and how many of them are averaged."""
+
+    build: Callable[[], Model]
+    members: int
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The keywords of `tfctr.train` that do not depend on the model."""
+
+    strategy: tf.distribute.Strategy
+    valid: SourceLike = None
+    time: str | TimeColumn | None = None
+    group: str | None = None
+    fraction: float = 0.1
+    epochs: int = 60
+    batch_size: int | None = None
+    negative_rate: float = 1.0
+    backup: str | os.PathLike[str] | None = None
+    seed: int = 0
+    verbose: int | str = "auto"
+
+    def __post_init__(self) -> None:
+        _checks.integer("epochs", self.epochs)
+        _checks.choice("verbose", self.verbose, ("auto", 0, 1, 2))
+        if self.valid is not None and (self.time is not None or self.group is not None):
+            raise _checks.invalid("valid", "None beside `time` or `group`", type(self.valid))
+
+    def parts(self, source: Source) -> tuple[Source, SourceLike]:
+        """The rows that pilots train on, and those that they are judged on."""
+        if self.valid is not None:
+            return source, self.valid
+        return split(source, self.fraction, group=self.group, time=self.time, seed=self.seed)
+
+    def run(
+        self,
+        spec: FeatureSpec,
+        source: Source,
+        parts: tuple[Source, SourceLike],
+        makes: Sequence[Make],
+        resumed: bool = False,
+    ) -> Model:
+        """Trains each kind's pilot, and then its members."""
+        for target in spec.targets:
+            if target.statistics and target.statistics.spread == 0:
+                raise ValueError(f"The label {target.name!r} is the same in every training row.")
+        self._say(f"{spec}")
+        families = [Family(make.build, self._settings(spec, i)) for i, make in enumerate(makes)]
+        targets = getattr(families[0].model, "targets", spec.targets)
+        held_out = HeldOut(
+            spec.dataset(parts[1], labels=True), targets, families[0].model if resumed else None
+        )
+        rows = self._batches(spec, parts[0], self.batch_size)
+        for family in families:
+            self._say(f"\nTraining {family.name}")
+            family.pilot(rows, held_out.batches)
+        scores = [held_out.scores(family.model) for family in families]
+        shares = held_out.best_shares(scores)
+
+        if self.valid is None:
+            rows = self._batches(spec, source, rows.batching.batch_size)
+        verbose = self._verbosity * (spec.num_rows >= SMALL_LOG)
+        members = [
+            self._members(family, make.members, rows, verbose)
+            for family, make in zip(families, makes, strict=True)
+        ]
+        model = self._joined(spec, members, shares)
+        if self.valid is not None:
+            scores, shares = [held_out.scores(model)], [1.0]
+        reports = held_out.reports(scores, shares)
+        for report in reports.values() if held_out.reused else ():
+            report.notes.append("an earlier training has seen these rows, so this flatters it")
+        model.report = reports if len(reports) > 1 else reports[targets[0].name]
+        if self.backup and _cluster.is_chief():
+            tf.io.gfile.rmtree(self._backup)
+        return model
+
+    def _members(
+        self, family: Family, count: int, rows: tf.data.Dataset, verbose: int
+    ) -> list[Model]:
+        """Where no rows were held back from the pilot, it is the first."""
+        members = []
+        for number in range(count):
+            if number or self.valid is None:
+                length = f"{family.epochs} epoch{'s' * (family.epochs > 1)}"
+                self._say(f"{family.name} {number + 1} of {count}: {length} on all the rows")
+                family.train_anew(rows, verbose)
+            members.append(family.kept() if number + 1 < count else family.model)
+        return members
+
+    def _joined(self, spec: FeatureSpec, members: list[list[Model]], shares: list[float]) -> Model:
+        flat = [member for family in members for member in family]
+        if len(flat) == 1:
+            return flat[0]
+        each = [share / len(own) for own, share in zip(members, shares, strict=True) for _ in own]
+        task = flat[0].options.task if isinstance(flat[0], ReadyModel) else None
+        with self.strategy.scope():
+            return Ensemble(spec, members=flat, shares=each, task=task)
+
+    def _batches(self, spec: FeatureSpec, source: Source, size: int | None) -> Any:
+        return spec.dataset(
+            source, size, shuffle=True, seed=self.seed, negative_rate=self.negative_rate
+        )
+
+    def _settings(self, spec: FeatureSpec, number: int) -> Settings:
+        variances = [t.statistics.spread**2 for t in spec.targets if t.statistics]
+        scales = [t.loss_scale if len(variances) > 1 else 1 for t in spec.targets]
+        folder = self.backup and os.path.join(self._backup, f"family-{number}" * (number > 0))
+        return Settings(
+            self.strategy,
+            self.epochs,
+            patience=3 if spec.num_rows < SMALL_LOG else 2,
+            min_delta=_MIN_GAIN * sum(v / s for v, s in zip(variances, scales, strict=True)),
+            verbose=self._verbosity,
+            backup=folder.rstrip("/") if folder else None,
+        )
+
+    @property
+    def _backup(self) -> str:
+        """It is deleted at the end, so it is a folder of its own in the one that was given."""
+        return os.path.join(os.path.expanduser(self.backup or ""), "tfctr-backup")
+
+    @property
+    def _verbosity(self) -> int:
+        if self.verbose == "auto":
+            return 1 if sys.stdout.isatty() else 2
+        return int(self.verbose)
+
+    def _say(self, text: str) -> None:
+        if self.verbose:
+            print(text, flush=True)
