@@ -44,6 +44,17 @@ class Frame(TableSource):
         return to_arrow(getattr(column, "iloc", column)[rows])
 
 
+def columns_of(table: Any) -> list[tuple[str, Any]] | None:
+    """The names and columns of a table, or None if it is no table."""
+    if isinstance(table, Mapping) or hasattr(table, "iloc"):
+        return list(table.items())
+    if hasattr(table, "column_names"):  # Arrow
+        return list(zip(table.column_names, table.columns, strict=True))
+    if hasattr(table, "get_columns"):  # Polars
+        return [(column.name, column) for column in table.get_columns()]
+    return None
+
+
 def to_arrow(cells: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return cells

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import tensorflow as tf
@@ -10,7 +9,7 @@ import tensorflow as tf
 from tfctr.io._avro import Avro
 from tfctr.io._csv import CSV
 from tfctr.io._files import File, find_files, is_marker
-from tfctr.io._frame import Frame
+from tfctr.io._frame import Frame, columns_of
 from tfctr.io._libfm import LibFM
 from tfctr.io._parquet import Parquet
 from tfctr.io._source import Chain, Source
@@ -39,12 +38,8 @@ def open_source(source: SourceLike, label: str | None = None) -> Source:
         return Chain([open_source(part, label) for part in source if not is_marker(part)])
     if isinstance(source, tf.data.Dataset):
         return Tensors(source, label or "label")
-    if isinstance(source, Mapping) or hasattr(source, "iloc"):
-        return Frame(list(source.items()))
-    if hasattr(source, "column_names"):  # Arrow
-        return Frame(list(zip(source.column_names, source.columns, strict=True)))
-    if hasattr(source, "get_columns"):  # Polars
-        return Frame([(column.name, column) for column in source.get_columns()])
+    if (columns := columns_of(source)) is not None:
+        return Frame(columns)
     raise TypeError(
         "A source must be a path, a glob, a pandas, Polars or Arrow table, a dict of arrays, a "
         f"tf.data.Dataset, or a list of these. Received: {type(source).__name__}"
