@@ -52,6 +52,7 @@ def test_it_is_the_formula_on_weighted_sums_for_each_label():
     z = (log.time - mean) / np.sqrt(np.average((log.time - mean) ** 2, weights=w))
     for k, fields in enumerate(COMBINATIONS):
         same = (new[fields].to_numpy()[:, None] == log[fields].to_numpy()).all(axis=2)
+        same = same * 7 / 8
         n = same @ w
         rate = (same @ (w * log.click) + 3 * p) / (n + 3)
         expected = np.log(rate / (1 - rate)) - np.log(p / (1 - p)), same @ (w * z) / (n + 3)
@@ -59,12 +60,18 @@ def test_it_is_the_formula_on_weighted_sums_for_each_label():
         assert np.ptp(x[:, k, 1, 0] - np.log1p(n) / 2) < 1e-4
 
 
-def test_in_training_a_count_is_centred_and_of_seven_folds_in_eight():
+def test_a_count_is_centred_in_training_and_in_scoring():
     log = day(20_000)
     layer = counted(spec_of(log), log)
     training, scoring = (read(layer, log, mode)[:, :, 1, 0] for mode in (True, False))
     np.testing.assert_allclose(training.mean(axis=0), 0, atol=1e-3)
-    np.testing.assert_allclose((scoring - training)[:, 0].mean(), np.log(8 / 7) / 2, atol=0.01)
+    np.testing.assert_allclose((scoring - training)[:, 0].mean(), 0, atol=0.01)
+
+
+def test_rows_with_many_copies_are_scored_on_what_they_were_trained_on():
+    log = day(20_000).assign(noise=lambda rows: rows.noise % 2)
+    layer = counted(spec_of(log), log)
+    np.testing.assert_allclose(read(layer, log)[:, 2], read(layer, log, True)[:, 2], atol=1e-5)
 
 
 @settings(max_examples=6)

@@ -20,6 +20,7 @@ KEY_BITS = -(FOLDS << FOLD_SHIFT)
 
 _FOLD_BITS = (FOLDS - 1) << FOLD_SHIFT
 _MIN_PENDING = 1 << 21
+_UNEVEN = 2  # Times √n, which is six standard deviations of the size of a fold.
 
 
 class Entries(NamedTuple):
@@ -102,6 +103,20 @@ class CountTable(NamedTuple):
         rows = np.flatnonzero(self.folds[:, :, 0].any(axis=1))
         keys, sums = self.keys.ravel()[rows // FOLDS] | rows % FOLDS << FOLD_SHIFT, self.folds[rows]
         return Entries(keys, sums), self.totals[rows // FOLDS] - sums
+
+    def uneven(self, room: int) -> tuple[np.ndarray, np.ndarray]:
+        """Numbers from 1 the keys with a fold far heavier than chance, and gives their folds.
+
+        Many copies of one row do that. Such a key's total is unlike anything that training read.
+        """
+        folds = self.folds.reshape(len(self.totals), FOLDS, *self.totals.shape[1:])
+        heavy = np.flatnonzero(self.totals[:, :, 0].max(axis=1) > _UNEVEN**2)
+        n = self.totals[heavy, :, 0]
+        excess = (folds[heavy, :, :, 0].max(axis=1) - n / FOLDS - _UNEVEN * np.sqrt(n)).max(axis=1)
+        places = heavy[np.argsort(-excess)[: min(np.count_nonzero(excess > 0), room - 1)]]
+        numbers, chosen = np.zeros(len(folds)), np.zeros((room, *folds.shape[1:]))
+        numbers[places], chosen[1 : len(places) + 1] = np.arange(len(places)) + 1, folds[places]
+        return numbers, chosen.reshape(-1, *folds.shape[2:])
 
 
 def bucket_of(keys: tf.Tensor, buckets: int) -> tf.Tensor:

@@ -14,10 +14,10 @@ from tfctr.layers import _count_plan
 from tfctr.layers import _count_table as table
 from tfctr.layers._count_table import CountTable, Entries, Tally
 from tfctr.layers._cross_base import Shape
-from tfctr.layers._sharing import Sharing
 from tfctr.layers._spec_layer import Batch, SpecLayer
 
 _FILTER_WORDS = 1 << 14, 1 << 23
+_MAX_UNEVEN = 1 << 15
 
 
 @keras.saving.register_keras_serializable("tfctr")
@@ -32,7 +32,8 @@ class Counts(SpecLayer):
 
     The `fit` of a `tfctr.Model` counts the rows before it trains on them. With a `keras.Model`, or
     a loop of your own, call `update`. A row's features put it in one of 8 folds, and in training it
-    reads only the other seven, so its own label and those of its copies never reach it.
+    reads only the other seven, so its own label and those of its copies never reach it. Scoring
+    reads seven eighths of all the rows' sums, so that `n` is on the same scale.
 
     Args:
         spec: An adapted spec with a label.
@@ -40,7 +41,7 @@ class Counts(SpecLayer):
             with the two that have the most values.
         smoothing: How many rows at the mean label each rate starts from.
         max_keys: The most values and combinations of them that are kept, the most frequent first.
-            Each takes 80 bytes, and 16 in an export.
+            Each takes 84 bytes, and 20 in an export.
 
     Example:
         >>> log = tfctr.datasets.synthetic_clicks(1000)
@@ -99,15 +100,16 @@ class Counts(SpecLayer):
         self.stored_keys = state("keys", buckets, table.WAYS, dtype="int64")
         self.totals = state("totals", buckets * table.WAYS, labels, 2)
         self.folds = state("folds", buckets * table.WAYS * table.FOLDS, labels, 2)
+        uneven = min(buckets * table.WAYS // 2, _MAX_UNEVEN)
+        self.uneven = state("uneven", buckets * table.WAYS)
+        self.uneven_folds = state("uneven_folds", uneven * table.FOLDS, labels, 2)
         self.centers = state("centers", len(self._members), labels)
         self.gates = state("gates", len(self._members), labels)
         self.counted = state("counted", int(words), dtype="int64")
 
     def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
         places, found = self._find(self._keys(inputs))
-        sums = tf.gather(self.totals.value, places)
-        if training:
-            sums -= tf.gather(self.folds.value, places * table.FOLDS + self._fold(inputs)[:, None])
+        sums = self._without_own_fold(places, self._fold(inputs)[:, None], training)
         n, clicks = tf.unstack(sums * found[..., None, None], axis=3)
 
         a, p = self.smoothing, np.clip(self._means, 1e-6, 1 - 1e-6).astype(np.float32)
@@ -117,10 +119,6 @@ class Counts(SpecLayer):
         count = (tf.math.log1p(n) - self.centers) / 2
         x = tf.concat([rate * self.gates, count * self.gates], axis=2)
         return tf.cast(tf.reshape(x, [-1, x.shape[1] * x.shape[2]]), self.compute_dtype)
-
-    def call_sharing(self, sharing: Sharing, inputs: Batch) -> tf.Tensor:
-        shared = np.append(sharing.shared(inputs["keys"]), True)[self._members].all(axis=1)
-        return sharing.mark(self.call(inputs), shared.repeat(2 * len(self._means)))
 
     def update(
         self,
@@ -201,6 +199,19 @@ class Counts(SpecLayer):
         ways = tf.reduce_sum(matches * np.arange(table.WAYS, dtype=np.float32), axis=2)
         return buckets * table.WAYS + tf.cast(ways, tf.int32), tf.reduce_sum(matches, axis=2)
 
+    def _without_own_fold(
+        self, places: tf.Tensor, fold: tf.Tensor, training: bool | None
+    ) -> tf.Tensor:
+        """Scoring takes an average fold off, which wastes no rows, unless a key's folds differ."""
+        totals = tf.gather(self.totals.value, places)
+        if training:
+            return totals - tf.gather(self.folds.value, places * table.FOLDS + fold)
+        uneven = tf.gather(self.uneven.value, places)[..., None, None]
+        own = tf.gather(
+            self.uneven_folds.value, tf.cast(uneven[..., 0, 0], tf.int32) * table.FOLDS + fold
+        )
+        return totals - tf.where(uneven > 0, own, totals / table.FOLDS)
+
     def _fold(self, inputs: Batch) -> tf.Tensor:
         """Values that `extended` added count as unseen here, so that a row never changes folds."""
         ids = tf.where(self._is_added(inputs["ids"]), self._unseen_rows(), inputs["ids"])
@@ -254,7 +265,8 @@ class Counts(SpecLayer):
     def _hold(self, entries: Entries, counted: np.ndarray) -> None:
         held = CountTable.of(entries, self.stored_keys.shape[0])
         trust = _count_plan.centers_and_gates(held, len(self._members), self.smoothing)
-        for variable, value in zip(self.weights, (*held, *trust, counted), strict=True):
+        uneven = held.uneven(self.uneven_folds.shape[0] // table.FOLDS)
+        for variable, value in zip(self.weights, (*held, *uneven, *trust, counted), strict=True):
             variable.assign(value.astype(variable.dtype, copy=False))
 
 
