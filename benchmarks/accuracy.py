@@ -1,4 +1,4 @@
-"""Test AUC on real data: `python -m benchmarks.accuracy --data FOLDER [PATTERN ...]`."""
+"""The published models, tuned, and their parts: `python -m benchmarks.accuracy --data FOLDER [PATTERN ...]`."""
 
 import argparse
 import concurrent.futures
@@ -10,14 +10,11 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 from sklearn.metrics import roc_auc_score
 
 import tfctr
-from benchmarks import data, peers
+from benchmarks import data, untuned
 from benchmarks.settings import TRIALS, Trial
-
-_PEERS = {"logistic regression": peers.logistic_regression, "LightGBM": peers.boosted_trees}
 
 
 def test_auc(name: str, folders: list[pathlib.Path], seed: int) -> float:
@@ -26,8 +23,6 @@ def test_auc(name: str, folders: list[pathlib.Path], seed: int) -> float:
     split = data.load(trial.data, folders, seed)
     if trial.model == "best possible":
         scores = data.planted(seed)[1]
-    elif trial.model in _PEERS:
-        scores = _PEERS[trial.model](split, seed)
     else:
         model = _train(trial, split, seed, key_fields=_key_fields(trial, split, seed))
         scores = model.predict(model.spec.dataset(split.test, labels=False), verbose=0)
@@ -37,7 +32,7 @@ def test_auc(name: str, folders: list[pathlib.Path], seed: int) -> float:
 def _train(trial: Trial, split: data.Split, seed: int, key_fields: Any = None) -> keras.Model:
     keras.utils.set_random_seed(seed)
     spec = tfctr.FeatureSpec.infer(split.train, split.label)
-    options = dict(trial.options)
+    options = {"counts": False, "averaging": 0, **trial.options}
     if trial.hcnet is not None:
         options["hcnet"] = tfctr.layers.HCNet(key_fields=key_fields, **trial.hcnet)
     model = getattr(tfctr.models, trial.model)(spec, **options)
@@ -71,12 +66,6 @@ def _key_fields(trial: Trial, split: data.Split, seed: int) -> list[int] | None:
     return tfctr.explain.rank_by_attention(with_all_pairs, split.valid, trial.num_key_fields)
 
 
-def _use_one_thread() -> None:
-    tf.get_logger().setLevel("ERROR")
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", metavar="PATTERN", help="picks trials by name")
@@ -86,7 +75,7 @@ def main() -> None:
     names = [name for name in TRIALS if re.search("|".join(args.patterns), name)]
 
     context = multiprocessing.get_context("spawn")
-    with concurrent.futures.ProcessPoolExecutor(args.jobs, context, _use_one_thread) as pool:
+    with concurrent.futures.ProcessPoolExecutor(args.jobs, context, untuned.use_one_thread) as pool:
         runs = {
             name: [pool.submit(test_auc, name, args.data, seed) for seed in TRIALS[name].seeds]
             for name in names

@@ -1,4 +1,4 @@
-"""tfctr's models at the workload's sizes. All else is left at its default."""
+"""tfctr's models at the workload's sizes. They have no counts, as the baselines have none."""
 
 from typing import Any
 
@@ -14,13 +14,16 @@ def dcn_v2(spec: tfctr.FeatureSpec, **options: Any) -> keras.Model:
         embedding_dim=workload.WIDTH,
         num_cross_layers=workload.CROSS_LAYERS,
         hidden_units=workload.DEEP,
+        counts=False,
         **options,
     )
 
 
 def fm(spec: tfctr.FeatureSpec, deep: bool = False) -> keras.Model:
     if deep:
-        return tfctr.models.DeepFM(spec, embedding_dim=workload.WIDTH, hidden_units=workload.DEEP)
+        return tfctr.models.DeepFM(
+            spec, embedding_dim=workload.WIDTH, hidden_units=workload.DEEP, counts=False
+        )
     return tfctr.models.FM(spec, embedding_dim=workload.WIDTH)
 
 
@@ -30,6 +33,7 @@ def memonet(spec: tfctr.FeatureSpec, **hcnet: Any) -> keras.Model:
         embedding_dim=workload.MEMO_WIDTH,
         hidden_units=workload.MEMO_DEEP,
         hcnet=tfctr.layers.HCNet(**hcnet),
+        counts=False,
     )
 
 

@@ -27,20 +27,14 @@ def _frappe(model: str, options: Mapping[str, Any] = _FRAPPE, **settings: Any) -
 
 
 def _ablation(ranking: str | None = None, **hcnet: Any) -> Trial:
-    """The default MemoNet on Frappe, with one change."""
+    """The MemoNet without counts on Frappe, with one change."""
     default = {"num_codewords": 2**19, "codeword_dim": 4, "l2": 1.5e-3}
     return Trial("frappe", "MemoNet", hcnet={**default, **hcnet}, ranking=ranking, seeds=[0])
 
 
 TRIALS: dict[str, Trial] = {
-    **{
-        f"default {data} {model}": Trial(data, model, seeds=range(seeds))
-        for data, seeds in {"criteo": 5, "avazu": 5, "coupon": 5, "frappe": 3, "ml1m": 3}.items()
-        for model in ("logistic regression", "LightGBM", "FM", "DCNv2", "MemoNet")
-        if model != "FM" or seeds == 5
-    },
-    "default planted best possible": Trial("planted", "best possible"),
-    "default planted MemoNet": Trial("planted", "MemoNet", epochs=1),
+    "planted best possible": Trial("planted", "best possible"),
+    "planted MemoNet": Trial("planted", "MemoNet", epochs=1),
     "tuned frappe FM": _frappe("FM", _FRAPPE_FM),
     **{f"tuned frappe {model}": _frappe(model) for model in ("DNN", "DCN", "DCNv2")},
     "tuned frappe MemoNet": _frappe("MemoNet", hcnet=_MEMORY),

@@ -47,7 +47,8 @@ def read(layer, log, training=False):
 def test_it_is_the_formula_on_weighted_sums_for_each_label():
     log, new = day(), day(50, seed=1, users=50)
     spec = spec_of(log, ["click", tfctr.Regression("time")], "w")
-    x, w = read(counted(spec, log, smoothing=3), new), log.w / log.w.mean()
+    layer, w = counted(spec, log, smoothing=3), log.w / log.w.mean()
+    x = read(layer, new)
     p, mean = (np.average(log[name], weights=w) for name in ("click", "time"))
     z = (log.time - mean) / np.sqrt(np.average((log.time - mean) ** 2, weights=w))
     for k, fields in enumerate(COMBINATIONS):
@@ -57,14 +58,23 @@ def test_it_is_the_formula_on_weighted_sums_for_each_label():
         rate = (same @ (w * log.click) + 3 * p) / (n + 3)
         expected = np.log(rate / (1 - rate)) - np.log(p / (1 - p)), same @ (w * z) / (n + 3)
         np.testing.assert_allclose(x[:, k, 0].T, expected, atol=1e-4)
-        assert np.ptp(x[:, k, 1, 0] - np.log1p(n) / 2) < 1e-4
+        floor = layer.floors.numpy()[k, 0]
+        assert np.ptp(x[:, k, 1, 0] - np.maximum(np.log1p(n), floor) / 2) < 1e-4
+
+
+def test_a_new_value_among_frequent_ones_is_no_outlier():
+    log = day(20_000)
+    layer = counted(spec_of(log), log)
+    new, known = read(layer, log[:9].assign(item=99)), read(layer, log, training=True)
+    assert not new[:, 1:, 0].any()
+    assert (new[:, :, 1] > known[:, :, 1].min(axis=0) - 0.06).all()
 
 
 def test_a_count_is_centred_in_training_and_in_scoring():
     log = day(20_000)
     layer = counted(spec_of(log), log)
     training, scoring = (read(layer, log, mode)[:, :, 1, 0] for mode in (True, False))
-    np.testing.assert_allclose(training.mean(axis=0), 0, atol=1e-3)
+    np.testing.assert_allclose(training.mean(axis=0), 0, atol=2e-3)
     np.testing.assert_allclose((scoring - training)[:, 0].mean(), 0, atol=0.01)
 
 

@@ -26,7 +26,7 @@ def test_it_trains_saves_reloads_grows_exports_and_ranks(tmp_path):
     rows = {"views": [None, 0, 50, 500, 1e9], "site": ["a"] * 5}
     assert encode(spec, rows)["ids"][:, 0].tolist() == [0, 1, 2, 3, 4]
 
-    model = own_model.NFM(spec, learning_rate=0.01)
+    model = own_model.NFM(spec, learning_rate=0.05, batch_norm=False)
     model.fit(spec.dataset(monday, shuffle=True), epochs=3, verbose=0)
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")

@@ -71,7 +71,7 @@ def test_it_saves_loads_exports_is_explained_and_trains_on(trained, tmp_path):
     np.testing.assert_allclose(
         cpp_loader.score_rows(path, model.spec, rows), scores[:, 0], atol=1e-5
     )
-    assert not cpp_loader.ops(path) - cpp_loader.ALLOWED_OPS
+    assert sorted(cpp_loader.ops(path) - cpp_loader.ALLOWED_OPS) == []
     assert not cpp_loader.without_gpu_kernels(path)
     ranked = tfctr.serving.load(path).rank(rows[:3], rows[:3])
     np.testing.assert_allclose(ranked.diagonal(), scores[:3, 0], atol=1e-5)
@@ -87,13 +87,13 @@ def test_it_saves_loads_exports_is_explained_and_trains_on(trained, tmp_path):
 
 
 def test_the_newest_rows_are_learnt_but_valid_rows_never():
-    log = day().assign(site=lambda rows: rows.site.where(rows.second < 2800, "new"))
-    log["click"] |= log.site == "new"
-    probe = {"user_id": [-1] * 2, "price": [0] * 2, "site": ["new", "never"]}
+    log = day()
+    log.loc[2800:, "site"] = np.where(log.click[2800:], "good", "bad")
+    probe = {"user_id": [1] * 2, "price": [0] * 2, "site": ["good", "bad"]}
     options = {**QUICK, "model": "countnet", "exclude": ["second"]}
     by_time = tfctr.train(log, "click", time="second", **options)
-    new, never = by_time.predict(probe, verbose=0)[:, 0]
-    assert new > never + 0.2
+    good, bad = by_time.predict(probe, verbose=0)[:, 0]
+    assert good > bad + 0.2
     assert by_time.report.rows == 300
 
     apart = tfctr.train(log[:2700], "click", valid=log[2700:], **options)
@@ -161,8 +161,8 @@ def test_fit_validates_and_keeps_the_average_and_trains_on_from_the_last_step():
         model, steps[averaging] = tfctr.models.Linear(spec, averaging=averaging), []
         table = model.get_layer("linear").table
         watch = keras.callbacks.LambdaCallback(
-            on_train_batch_end=lambda *_: steps[averaging].append(table.numpy()),  # noqa: B023
-            on_test_end=lambda *_: seen.append(table.numpy()),  # noqa: B023
+            on_train_batch_end=lambda *_, **__: steps[averaging].append(table.numpy()),  # noqa: B023
+            on_test_end=lambda *_, **__: seen.append(table.numpy()),  # noqa: B023
         )
         model.compile(run_eagerly=True)
         model.fit(batches, validation_data=batches, epochs=3, callbacks=[watch], verbose=0)

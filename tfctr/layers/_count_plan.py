@@ -15,6 +15,7 @@ _CROSSED = 7
 _MIN_KEYS = 1 << 12
 _MIN_COVERAGE = 0.02
 _STANDARD_ERRORS = 4
+_RARE, _STEP, _BINS = 0.005, 0.1, 256
 
 
 def combinations(spec: FeatureSpec, sparse: bool = False) -> list[list[str]]:
@@ -55,14 +56,17 @@ def room(spec: FeatureSpec, positions: Sequence[Sequence[int]]) -> int:
     return _MIN_KEYS + sum(min(2 * count, spec.num_rows) for count in possible)
 
 
-def centers_and_gates(
+def in_training(
     table: CountTable, count: int, smoothing: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each combination's mean log count in training, and 0 if it would mislead, or else 1.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each combination's mean and least log count in training, and gates for its rate and count.
 
-    It would if other folds hardly ever hold a row's key, as when it is made of all the fields:
-    training would see nothing where scoring sees much. And it would if they tell the opposite of a
-    row's label. Negatives that were sampled for a click do that, and so give the click away.
+    The least is a low quantile. A network has not learnt what a count below it means, such as that
+    of a new weekday.
+
+    Both gates are shut if other folds hardly ever hold a row's key, as when it is made of all the
+    fields: training would see nothing where scoring sees much. The rate's is shut if it tells the
+    opposite of a row's label. Negatives that were sampled for a click do that, and so give it away.
     """
     (keys, own), others = table.entries()
     which = (keys & MAX_COMBINATIONS) - 1
@@ -77,7 +81,15 @@ def centers_and_gates(
     agreement = excess * others_excess / (n + rest + smoothing)
     honest = summed(agreement) >= -_STANDARD_ERRORS * np.sqrt(2 * summed(agreement**2))
     covered = summed(n * (rest > 0)) >= _MIN_COVERAGE * rows
-    return summed(n * np.log1p(rest)) / rows, honest & covered
+    logs = np.log1p(rest)
+    floors = [_low_quantiles(which, *own, count) for own in zip(logs.T, n.T, strict=True)]
+    return summed(n * logs) / rows, np.transpose(floors), np.hstack([honest & covered, covered])
+
+
+def _low_quantiles(which: np.ndarray, x: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    bins = np.minimum(x / _STEP, _BINS - 1).astype(np.int64)
+    below = np.bincount(which * _BINS + bins, weights, count * _BINS).reshape(count, -1).cumsum(1)
+    return _STEP * np.argmax(below >= _RARE * below[:, -1:], axis=1)
 
 
 def values_of(field: Field) -> int:

@@ -25,7 +25,7 @@ class Counts(SpecLayer):
     """Says how often a row's values, and some pairs and triples of them, came and were clicked.
 
         rate  = logit((clicks + a p) / (n + a)) − logit(p)
-        count = (log(1 + n) − its mean in training) / 2
+        count = (max(log(1 + n), its least in training) − its mean in training) / 2
 
     `p` is the label's mean and `a` the smoothing. For regression, the rate is the smoothed mean of
     the standardised label. It maps a batch to `[batch, 2 · combinations · labels]`.
@@ -104,7 +104,8 @@ class Counts(SpecLayer):
         self.uneven = state("uneven", buckets * table.WAYS)
         self.uneven_folds = state("uneven_folds", uneven * table.FOLDS, labels, 2)
         self.centers = state("centers", len(self._members), labels)
-        self.gates = state("gates", len(self._members), labels)
+        self.floors = state("floors", len(self._members), labels)
+        self.gates = state("gates", len(self._members), 2 * labels)
         self.counted = state("counted", int(words), dtype="int64")
 
     def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
@@ -116,8 +117,8 @@ class Counts(SpecLayer):
         n = tf.maximum(n, 0.0)
         odds = (tf.maximum(clicks, 0.0) / p + a) / (tf.maximum(n - clicks, 0.0) / (1 - p) + a)
         rate = tf.where(self._is_rate, tf.math.log(odds), clicks / (n + a))
-        count = (tf.math.log1p(n) - self.centers) / 2
-        x = tf.concat([rate * self.gates, count * self.gates], axis=2)
+        count = (tf.maximum(tf.math.log1p(n), self.floors) - self.centers) / 2
+        x = tf.concat([rate, count], axis=2) * self.gates
         return tf.cast(tf.reshape(x, [-1, x.shape[1] * x.shape[2]]), self.compute_dtype)
 
     def update(
@@ -264,7 +265,7 @@ class Counts(SpecLayer):
 
     def _hold(self, entries: Entries, counted: np.ndarray) -> None:
         held = CountTable.of(entries, self.stored_keys.shape[0])
-        trust = _count_plan.centers_and_gates(held, len(self._members), self.smoothing)
+        trust = _count_plan.in_training(held, len(self._members), self.smoothing)
         uneven = held.uneven(self.uneven_folds.shape[0] // table.FOLDS)
         for variable, value in zip(self.weights, (*held, *uneven, *trust, counted), strict=True):
             variable.assign(value.astype(variable.dtype, copy=False))

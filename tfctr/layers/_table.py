@@ -18,7 +18,8 @@ class Table(keras.layers.Layer):
     The penalty `l2 · Σ w²` is on the whole table, and applies in training only. A small table adds
     it as it stands. That would make every step of a large table touch every row, so there each
     lookup pays for its own row, weighted by the steps per lookup that the row has had so far. Over
-    many steps every row in use then pays the same, however frequent it is.
+    many steps every row in use then pays the same, however frequent it is. For a rare row that is a
+    stiff term, so the table tells `LazyAdam` its `curvature`.
     """
 
     def __init__(
@@ -26,10 +27,12 @@ class Table(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         self._shape = _checks.integer("rows", rows, maximum=MAX_ROWS), width
-        self.initializer = keras.initializers.get(
-            initializer or keras.initializers.RandomNormal(stddev=0.01)
-        )
         self.l2 = _checks.number("l2", l2)
+        # Nothing will shrink a large table's rows that are never looked up, so they start small.
+        spread = 0.001 if self.l2 and not self.is_small else 0.01
+        self.initializer = keras.initializers.get(
+            initializer or keras.initializers.RandomNormal(stddev=spread)
+        )
 
     def build(self, input_shape: Any = None) -> None:
         # Under mixed precision only the rows looked up are cast, and not the whole table.
@@ -42,6 +45,8 @@ class Table(keras.layers.Layer):
             self.lookups = self.add_weight(name="lookups", shape=self._shape[:1], **count)
             self.steps = self.add_weight(name="steps", shape=(), **count)
             self._compiled_shares = _xla.Compiled(self._shares)
+            self._replicas = tf.distribute.get_strategy().num_replicas_in_sync
+            self.table.curvature = self._curvature
 
     @property
     def is_small(self) -> bool:
@@ -71,6 +76,12 @@ class Table(keras.layers.Layer):
         self.lookups.value.scatter_add(tf.IndexedSlices(tf.ones_like(counted, tf.int64), counted))
         lookups = tf.gather(self.lookups.value, ids)
         return tf.cast(self.steps.value, tf.float32) / tf.cast(lookups, tf.float32)
+
+    def _curvature(self, rows: tf.Tensor | None) -> tf.Tensor:
+        """The second derivative of one lookup's penalty, as `[rows, 1]`, for `LazyAdam`."""
+        lookups = self.lookups.value if rows is None else tf.gather(self.lookups.value, rows)
+        steps = tf.cast(self.steps.value, self.table.dtype) / self._replicas
+        return 2 * self.l2 * steps / tf.maximum(tf.cast(lookups, steps.dtype), 1)[:, None]
 
     def get_config(self) -> dict[str, Any]:
         initializer = keras.initializers.serialize(self.initializer)

@@ -53,6 +53,17 @@ class Outputs:
                 scores[name] = tf.sigmoid(scores[name])
         return scores
 
+    def scoring_model(self) -> keras.Model:
+        """The model, or one on its layers that returns what a ready model would."""
+        model = self._model
+        if not (self.several or "logit" in self._forms.values()):
+            return model
+        scores = {
+            name: keras.ops.sigmoid(y) if self._forms[name] == "logit" else y
+            for name, y in self._by_label(model.output).items()
+        }
+        return keras.Model(model.input, scores if self.several else scores[self._labels[0]])
+
     def logits(self, returned: Any) -> dict[str, tf.Tensor]:
         """The same before any sigmoid. An output of unknown meaning is left as it is."""
         logits = self._flat(returned)

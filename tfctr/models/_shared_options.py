@@ -76,7 +76,7 @@ def _count_options(options: "EmbeddingOptions") -> dict[str, Any]:
     if not options.counts:
         return {}
     combinations = _count_plan.combinations(options.spec, options.is_sparse)
-    return {"combinations": combinations, "smoothing": 10.0 if options.is_sparse else 2.0}
+    return {"combinations": combinations, "smoothing": 10.0 if options.is_sparse else 1.0}
 
 
 def can_count(options: Options) -> bool:

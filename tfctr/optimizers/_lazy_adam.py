@@ -20,7 +20,7 @@ class LazyAdam(keras.optimizers.Optimizer):
 
     A dense gradient gets exactly Keras's Adam. For a sparse one, as from an embedding, repeated
     rows are summed and only the rows with a non-zero gradient move; the others keep their weights
-    and their moments.
+    and their moments. The `l2` of a large table is applied implicitly, as a proximal step.
 
     Schedules, clipping, saving and the other options of Keras's optimizers work as usual. But
     `weight_decay`, `use_ema` and `gradient_accumulation_steps` touch every row on every step. To
@@ -54,7 +54,7 @@ class LazyAdam(keras.optimizers.Optimizer):
         super().build(variables)
         self._momentums = [self.add_variable_from_reference(v, "momentum") for v in variables]
         self._velocities = [self.add_variable_from_reference(v, "velocity") for v in variables]
-        self._helpers = _Helpers()
+        self._helpers = _Helpers(variables)
 
     def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
@@ -68,7 +68,8 @@ class LazyAdam(keras.optimizers.Optimizer):
             rate *= tf.sqrt(1 - beta_2**step) / (1 - beta_1**step)
             settings = _rows.Settings(rate, beta_1, beta_2, epsilon)
             values = tf.cast(gradient.values, variable.dtype)
-            update = self._helpers.get((index, variable.device), _rows.RowUpdate, variable, m, v)
+            state = variable, m, v, self._helpers.curvatures[index]
+            update = self._helpers.get((index, variable.device), _rows.RowUpdate, *state)
             update.apply(gradient.indices, values, settings)
             return
         tf.raw_ops.ResourceApplyAdam(
@@ -122,7 +123,8 @@ def _merged(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
 class _Helpers:
     """Holds compiled functions, made on first use, where Keras does not look for state to save."""
 
-    def __init__(self) -> None:
+    def __init__(self, variables: Sequence[keras.Variable]) -> None:
+        self.curvatures = [getattr(v, "curvature", lambda rows: 0.0) for v in variables]
         self._made: dict[Hashable, Any] = {}
 
     def get(self, key: Hashable, make: Callable[..., Any], *args: Any) -> Any:

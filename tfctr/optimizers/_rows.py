@@ -1,6 +1,6 @@
 """Adam's update for a sparse gradient."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -22,10 +22,19 @@ class Settings(NamedTuple):
 
 
 class RowUpdate:
-    """Updates one table and its moments, by whichever of two routes is faster for the gradient."""
+    """Updates one table and its moments, by whichever of two routes is faster for the gradient.
 
-    def __init__(self, weights: tf.Variable, m: tf.Variable, v: tf.Variable) -> None:
-        self._state = weights, m, v
+    `curvature` maps some rows, or None for all, to the `c` of the term `c w` in their gradients.
+    """
+
+    def __init__(
+        self,
+        weights: tf.Variable,
+        m: tf.Variable,
+        v: tf.Variable,
+        curvature: Callable[[tf.Tensor | None], tf.Tensor | float],
+    ) -> None:
+        self._state, self._curvature = (weights, m, v), curvature
         self._rows = weights.shape[0]
         self.apply = _xla.Compiled(self._apply)
 
@@ -37,7 +46,8 @@ class RowUpdate:
         )
 
     def _whole_table(self, indices: tf.Tensor, values: tf.Tensor, settings: Settings) -> None:
-        updated = _step(self._state, sum_rows(values, indices, self._rows), settings)
+        gradient = sum_rows(values, indices, self._rows)
+        updated = _step(self._state, gradient, self._curvature(None), settings)
         for variable, value in zip(self._state, updated, strict=True):
             variable.assign(value)
 
@@ -51,7 +61,7 @@ class RowUpdate:
             part = tf.minimum(start + tf.range(size), groups.count - 1)
             rows = tf.gather(groups.rows, part)
             state = [tf.gather(variable, rows) for variable in self._state]
-            updated = _step(state, tf.gather(gradient, part), settings)
+            updated = _step(state, tf.gather(gradient, part), self._curvature(rows), settings)
             for variable, value in zip(self._state, updated, strict=True):
                 variable.scatter_update(tf.IndexedSlices(value, rows))
             return [start + size]
@@ -59,11 +69,15 @@ class RowUpdate:
         tf.while_loop(lambda start: start < groups.count, update_part, [0])
 
 
-def _step(state: Sequence[tf.Tensor], gradient: tf.Tensor, settings: Settings) -> list[tf.Tensor]:
+def _step(
+    state: Sequence[tf.Tensor], gradient: tf.Tensor, c: tf.Tensor | float, settings: Settings
+) -> list[tf.Tensor]:
+    """The penalty's part is taken at the new weights, so a stiff one is met and not overshot."""
     (w, m, v), (rate, beta_1, beta_2, epsilon) = state, settings
     # A factor of 0 or 1 for each row. A `where` would compile to a branch, at twice the cost.
     moves = tf.reduce_any(gradient != 0, axis=list(range(1, len(w.shape))), keepdims=True)
-    moves = tf.cast(moves, w.dtype)
-    m = m + (gradient - m) * (moves * (1 - beta_1))
-    v = v + (tf.square(gradient) - v) * (moves * (1 - beta_2))
-    return [w - moves * rate * m / (tf.sqrt(v) + (epsilon + (1 - moves))), m, v]
+    moves, penalty = tf.cast(moves, w.dtype), c * w
+    m = m + (gradient - penalty - m) * (moves * (1 - beta_1))
+    v = v + (tf.square(gradient - penalty) - v) * (moves * (1 - beta_2))
+    scale = tf.sqrt(v) + (rate * c + epsilon + (1 - moves))
+    return [w - moves * rate * (m + penalty) / scale, m, v]

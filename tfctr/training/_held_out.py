@@ -9,7 +9,10 @@ import tensorflow as tf
 
 from tfctr.evaluation import Report
 from tfctr.features import Target
+from tfctr.layers._spec_layer import find_spec
+from tfctr.models import ReadyModel
 from tfctr.models._counting import counts_of
+from tfctr.models._outputs import Outputs
 
 Scores = Mapping[str, np.ndarray]
 
@@ -37,7 +40,11 @@ class HeldOut:
         self._truth = tf.nest.map_structure(lambda *parts: np.concatenate(parts), *truth)
 
     def scores(self, model: keras.Model) -> Scores:
-        return self._by_label(model.predict(self.batches, verbose=0))
+        returned = model.predict(self.batches, verbose=0)
+        if isinstance(model, ReadyModel):
+            return self._by_label(returned)
+        scores = Outputs(model, find_spec(model)).scores(returned)
+        return {name: x.numpy() for name, x in scores.items()}
 
     def reports(self, scores: Sequence[Scores], shares: Sequence[float]) -> dict[str, Report]:
         """Judges the weighted mean of several networks' scores."""

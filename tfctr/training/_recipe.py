@@ -16,6 +16,7 @@ from tfctr.io._open import SourceLike
 from tfctr.models import ReadyModel
 from tfctr.models._ensemble import Ensemble
 from tfctr.models._model import Model
+from tfctr.models._outputs import Outputs
 from tfctr.training._family import Family, Settings
 from tfctr.training._held_out import HeldOut
 
@@ -116,12 +117,15 @@ class Recipe:
 
     def _joined(self, spec: FeatureSpec, members: list[list[Model]], shares: list[float]) -> Model:
         flat = [member for family in members for member in family]
-        if len(flat) == 1:
+        scoring = [
+            m if isinstance(m, ReadyModel) else Outputs(m, spec).scoring_model() for m in flat
+        ]
+        if len(flat) == 1 and scoring == flat:
             return flat[0]
         each = [share / len(own) for own, share in zip(members, shares, strict=True) for _ in own]
         task = flat[0].options.task if isinstance(flat[0], ReadyModel) else None
         with self.strategy.scope():
-            return Ensemble(spec, members=flat, shares=each, task=task)
+            return Ensemble(spec, members=scoring, shares=each, task=task)
 
     def _batches(self, spec: FeatureSpec, source: Source, size: int | None) -> Any:
         return spec.dataset(
