@@ -1,7 +1,9 @@
 site_name: tfctr
 theme: readthedocs
+exclude_docs: "*.py"
 nav:
   - Quick start: index.md
+  - Training in one call: training.md
   - Models and layers: models.md
   - Sources: sources.md
   - Features: features.md
@@ -24,6 +26,7 @@ plugins:
         python:
           options:
             docstring_options: { warnings: false }
+            extensions: [docs/_keywords.py]
             heading_level: 2
             inherited_members: true
             merge_init_into_class: true

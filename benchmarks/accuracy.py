@@ -1,4 +1,4 @@
-"""The published models, tuned, and their parts: `python -m benchmarks.accuracy --data FOLDER [PATTERN ...]`."""
+"""Tuned models and ablations: `python -m benchmarks.accuracy --data FOLDER [PATTERN ...]`."""
 
 import argparse
 import concurrent.futures
