@@ -30,6 +30,9 @@ def load(name: str, folders: list[pathlib.Path], seed: int) -> Split:
     """A large set in its fixed split, or a small sample in the random split that `seed` picks."""
     if name == "planted":
         return planted(seed)[0]
+    if name == "demo":
+        rows = tfctr.datasets.synthetic_clicks(100_000)
+        return Split(rows[:72_000], rows[72_000:86_000], rows[86_000:], "click")
     label = _LABELS.get(name, "label")
     if name not in SMALL:
         files = [_find(folders, f"{name}/{part}.csv") for part in ("train", "valid", "test")]

@@ -55,7 +55,7 @@ def _aucs(strategy: tf.distribute.Strategy) -> list[float]:
     for seed in range(_SEEDS):
         keras.utils.set_random_seed(seed)
         with strategy.scope():
-            model = tfctr.models.DCNv2(spec)
+            model = tfctr.models.DCNv2(spec, counts=False)
         model.fit(spec.dataset(train, 1024, shuffle=True, seed=seed), epochs=3, verbose=0)
         aucs.append(tfctr.evaluate(model, valid).auc)
     return aucs

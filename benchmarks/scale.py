@@ -57,7 +57,9 @@ def large_export(folder: pathlib.Path, args: argparse.Namespace) -> None:
     log = {"id": np.arange(10_000_000), "other": np.arange(10_000_000) % 3}
     features = [tfctr.Categorical(name, min_count=1, max_values=10_000_000) for name in log]
     spec = tfctr.FeatureSpec(features).adapt(log)
-    model = tfctr.models.MemoNet(spec, embedding_dim=4, hcnet=tfctr.layers.HCNet(2**26 + 2**21, 8))
+    model = tfctr.models.MemoNet(
+        spec, counts=False, embedding_dim=4, hcnet=tfctr.layers.HCNet(2**26 + 2**21, 8)
+    )
     start = time.perf_counter()
     path = tfctr.export(model, folder)
     seconds, rows = time.perf_counter() - start, {name: x[::9973] for name, x in log.items()}
@@ -68,11 +70,11 @@ def large_export(folder: pathlib.Path, args: argparse.Namespace) -> None:
 
 
 def table_types(folder: pathlib.Path, args: argparse.Namespace) -> None:
-    """The default MemoNet on Frappe, exported with each type of table."""
+    """MemoNet without counts on Frappe, exported with each type of table."""
     keras.utils.set_random_seed(0)
     split = data.load("frappe", args.data, seed=0)
     spec = tfctr.FeatureSpec.infer(split.train, split.label)
-    model = tfctr.models.MemoNet(spec)
+    model = tfctr.models.MemoNet(spec, counts=False)
     model.fit(spec.dataset(split.train, shuffle=True), epochs=3, verbose=0)
     print("| Tables | Whole export, MB | Test AUC |\n| --- | --- | --- |")
     for dtype in "float32", "float16", "int8":

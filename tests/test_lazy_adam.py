@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tfctr
+from tfctr.layers import _table
 from tfctr.optimizers import LazyAdam, _repeats
 
 RNG = np.random.default_rng(0)
@@ -45,6 +46,21 @@ def test_sums_repeats_and_moves_only_touched_rows(shape, steps):
     result = after(LazyAdam(0.1), start, gradients)
     np.testing.assert_allclose(result, w, atol=1e-4)
     np.testing.assert_equal(result[6:], start[6:])
+
+
+@pytest.mark.parametrize("rows", [6, 500])
+def test_a_large_tables_penalty_is_met_and_not_overshot(rows, monkeypatch):
+    monkeypatch.setattr(_table, "SMALL_TABLE", 0)
+    layer = _table.Table(rows, 3, initializer="random_normal", l2=5.0)
+    layer.build()
+    start, optimizer, pull = layer.table.numpy(), LazyAdam(0.1), RNG.normal(0, 0.01, 3)
+    layer.steps.assign(9)  # So this row's penalty is that of ten steps.
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(layer.lookup(tf.constant([4]), True) * pull) + sum(layer.losses)
+    optimizer.apply([tape.gradient(loss, layer.table.value)], [layer.table])
+    step = 0.1 * 0.001**0.5 / 0.1 / (0.001**0.5 * np.abs(pull) + 1e-7)
+    start[4] = (start[4] - step * 0.1 * pull) / (1 + step * 2 * 5.0 * 10)
+    np.testing.assert_allclose(layer.table, start, atol=1e-7)
 
 
 # Multiples of 16 crowd into few slots of the hash table, so that it takes several rounds.
