@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from tfctr._utils import _parallel
 from tfctr._utils._sketches import Sample
-from tfctr.features import _integers
+from tfctr.features import _infer_lists, _infer_numbers
 from tfctr.features._labels import Label, LabelLearner, name_of
 from tfctr.features.kinds._categorical import Categorical
 from tfctr.features.kinds._feature import Feature
@@ -25,15 +25,10 @@ from tfctr.io._blank_rows import read_rows
 from tfctr.io._source import Block
 
 _SAMPLE_CELLS = 4_000_000
-_MAX_STRAY_TEXT = 0.05
-_MAX_LIST_LENGTH = 64
 _MIN_ROWS_TO_DROP = 100
-_MIN_CODES = 5
 # Every row is padded to the longest. Past both of these, nearly all the work would be on padding.
 _MAX_FREE_LENGTH, _MAX_PADDING = 256, 100
 _INDEX = r"|Unnamed: \d+|__index_level_\d+__"  # What pandas and R write beside the data.
-_CODE = r"^([A-Za-z]+[-_.]?\d[\w.-]*|\d+(\.\d+){2,})$"
-_FORMATTED_NUMBER = r"^[-+−(]?[$€£]?\s?(\d{1,3}([,. ]\d{3})+|\d+)([.,]\d+)?\s?[$€£%]?[-)]?$"
 
 
 def declare(
@@ -71,13 +66,17 @@ def useless(fields: Sequence[Field], rows: int, overrides: Sequence[Feature]) ->
     reasons = {}
     for field in fields if rows >= _MIN_ROWS_TO_DROP else ():
         name, state = field.feature.name, field.statistics
-        if name in wanted or field.is_dense:
+        if name in wanted or field.is_dense or (state.distinct and _is_weighted(field.feature)):
             continue
         if state.distinct + (state.missing > 0) <= 1:
             reasons[name] = "constant" if state.distinct else "empty"
         elif field.has_vocabulary and not field.num_values and not state.missing:
             reasons[name] = "different in every row"
     return reasons
+
+
+def _is_weighted(feature: Feature) -> bool:
+    return isinstance(feature, MultiValued) and feature.weighted
 
 
 def _infer(source: Source, columns: Sequence[str], labels: Sequence[Label]) -> list[Feature]:
@@ -104,7 +103,7 @@ def _infer(source: Source, columns: Sequence[str], labels: Sequence[Label]) -> l
 
 
 class _ColumnType:
-    """Watches for what a table's own types settle: maps, lists, vectors and declared categories."""
+    """Watches for what a table's own types settle: maps, lists, vectors, durations, categories."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -116,8 +115,12 @@ class _ColumnType:
     def add(self, block: Block) -> pa.StringArray:
         """Takes a block in, and returns the text that is still needed to judge the column."""
         cells = block.table[self._name]
-        if pa.types.is_map(cells.type):
+        if pa.types.is_map(cells.type) and _cells.is_number(cells.type.item_type):
             self._measure(block)
+        elif pa.types.is_map(cells.type):
+            self._is_list = True
+        elif pa.types.is_duration(cells.type):
+            self._settled = Numeric(self._name, duration=True)
         elif _cells.is_list(cells.type) and not (self._settled or self._is_list):
             lengths = set(pc.unique(pc.list_value_length(cells)).to_pylist()) - {None, 0}
             if pa.types.is_floating(cells.type.value_type) and len(lengths) == 1:
@@ -132,7 +135,9 @@ class _ColumnType:
     def feature(self, sample: pa.StringArray) -> Feature | None:
         if self._entries:
             return self._sparse_vector()
-        return self._settled or (_list(self._name, sample) if self._is_list else None)
+        if self._is_list and not self._settled:
+            return _infer_lists.describe(self._name, sample, MultiValued.separator)
+        return self._settled
 
     def _measure(self, block: Block) -> None:
         lengths = _lengths(_cells.read_text(block, self._name, MultiValued.separator))
@@ -159,48 +164,18 @@ class _ColumnType:
 
 
 def _by_content(source: Source, name: str, text: pa.StringArray, y: np.ndarray | None) -> Feature:
+    if name.endswith(":token"):  # RecBole's headers give the type.
+        return Categorical(name)
+    if name.endswith(":token_seq"):
+        return _infer_lists.describe(name, text, " ")
     if dates := _dates.recognise(source.name, name, text):
         return Timestamp(name, parts=dates.parts, format=dates.format)
-    numbers, unreadable = _cells.parse_numbers(text)
-    readable, words = ~np.isnan(numbers), text.filter(unreadable)
-    if len(words) >= _MIN_CODES and _cells.share(words, _CODE) > 0.5:
-        return _text_feature(name, text)  # Such as diagnoses, of which a few start with a letter.
-    if not unreadable.any() or unreadable.sum() <= _MAX_STRAY_TEXT * readable.sum():
-        # Stray text in a column of numbers is reported, with its row, when the column is adapted.
-        labels = None if y is None else y[readable]
-        quantity = _are_quantities(name, text.filter(readable), numbers[readable], labels)
-        return Numeric(name) if quantity else Categorical(name)
-
-    # A few values such as "$5" or "10%" make fine categories.
-    suspect = len(pc.unique(words)) > 20 or _cells.share(words, r"[,−(]|-$") > 0
-    if suspect and _cells.share(words, _FORMATTED_NUMBER) > 0.95:
-        raise DataError(
-            f"{source.name}: column {name!r} holds numbers written like {words[0].as_py()!r}. If "
-            "the comma is a decimal mark, read it with tfctr.io.CSV(path, decimal=','). Otherwise "
-            f"save plain numbers, or pass overrides=[tfctr.Categorical({name!r})]."
-        )
-    return _text_feature(name, text)
-
-
-def _text_feature(name: str, text: pa.StringArray) -> Feature:
-    is_list = _cells.share(text, re.escape(MultiValued.separator)) > 0.02
-    return _list(name, text) if is_list else Categorical(name)
-
-
-def _are_quantities(name: str, text: pa.StringArray, x: np.ndarray, y: np.ndarray | None) -> bool:
-    if not x.size or _cells.share(text, r"^0\d+$") > 0:
-        return False
-    finite = np.isfinite(x)
-    if not finite.all() or np.any(x != np.trunc(x)):
-        return True
-    if np.median(np.abs(x)) >= 2**53:  # Hashes; no float keeps their digits.
-        return False
-    integers = np.clip(x, -(2.0**61), 2.0**61).astype(np.int64)
-    return not _integers.are_ids(name, integers, y)
-
-
-def _list(name: str, text: pa.StringArray) -> MultiValued:
-    return MultiValued(name, max_length=min(int(_lengths(text).max()), _MAX_LIST_LENGTH))
+    return (
+        _infer_numbers.formatted(source.name, name, text)
+        or _infer_lists.recognise(name, text)
+        or _infer_numbers.plain(name, text, y)
+        or Categorical(name)
+    )
 
 
 def _lengths(text: pa.StringArray) -> np.ndarray:

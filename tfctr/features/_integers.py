@@ -19,23 +19,33 @@ _QUANTITY_WORDS = """
 _FEW = 32  # So few values get an embedding each, whichever kind they are.
 
 
-def are_ids(name: str, x: np.ndarray, labels: np.ndarray | None) -> bool:
-    """Whether the integers `x`, in the order of their rows, name things and do not measure them."""
-    if (hint := _name_hint(name)) is not None:
+def are_ids(name: str, x: np.ndarray, labels: np.ndarray | None) -> bool | None:
+    """Whether the integers `x`, in the order of their rows, name things and do not measure them.
+
+    It is None if they may do either, or both, as ids that are numbered by frequency do.
+    """
+    if (hint := name_hint(name)) is not None:
         return hint
     values, index, counts = np.unique(x, return_inverse=True, return_counts=True)
     if len(values) <= 2 or (len(values) <= _FEW and len(x) > _FEW and values[0] > 1):
         return True
-    if len(values) == len(x):
-        return len(x) > _FEW and bool(_is_flat(values, counts) or np.all(np.diff(x) > 0))
+    if len(values) == len(x) and (len(x) <= _FEW or np.all(np.diff(x) > 0)):
+        return len(x) > _FEW
     if _is_spiky(values, counts):
         return True
-    if labels is not None and (jagged := _label_is_jagged(index, counts, labels)) is not None:
-        return jagged
-    return _is_flat(values, counts)
+    if labels is not None and labels.std():
+        residuals = (labels - labels.mean()) / labels.std()
+        jumps, drift = _neighbours(np.bincount(index, residuals), counts)
+        if _is_positive(jumps):
+            return True if jumps.mean() > drift.mean() else None
+        if _is_positive(drift):
+            return False
+        if len(values) > len(x) / 2 and _has_trend(index, residuals):
+            return False
+    return _is_flat(values, counts) or None
 
 
-def _name_hint(name: str) -> bool | None:
+def name_hint(name: str) -> bool | None:
     """The last telling word decides: `user_age` is a quantity and `price_id` an id."""
     words = words_of(name)
     if len(words) > 1 and words[0] in ("n", "num", "count", "total"):
@@ -60,22 +70,23 @@ def _is_spiky(values: np.ndarray, counts: np.ndarray) -> bool:
     return len(spikes) >= min(3, max(len(inner), 1)) and spikes.sum() > 0.1 * inner.sum()
 
 
-def _label_is_jagged(index: np.ndarray, counts: np.ndarray, labels: np.ndarray) -> bool | None:
-    """Whether the mean label jumps between neighbouring values (True) or drifts (False)."""
-    common = counts >= 5
-    if common.sum() < 8 or not labels.std():
-        return None
-    residuals = np.bincount(index, (labels - labels.mean()) / labels.std())
-    z = (residuals / np.sqrt(counts))[common]
+def _neighbours(sums: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far the mean label jumps between neighbouring values, and how far it drifts."""
+    z = (sums / np.sqrt(counts))[counts >= 5]
     jumps = np.diff(z) ** 2 / 2 - 1  # 0 on average where neighbours differ by chance alone.
     drift = z[1:] * z[:-1]  # 0 on average where neighbours have nothing in common.
-    if _is_positive(jumps) and jumps.mean() > drift.mean():
-        return True
-    return False if _is_positive(drift) else None
+    return jumps, drift
+
+
+def _has_trend(index: np.ndarray, residuals: np.ndarray) -> bool:
+    """Whether the mean label differs between the eighths of values that hardly ever recur."""
+    eighth = 8 * index // (index.max() + 1)
+    chi_square = np.bincount(eighth, residuals) ** 2 / np.bincount(eighth).clip(1)
+    return bool(chi_square.sum() > 30)  # By chance, once in 10,000 columns.
 
 
 def _is_positive(x: np.ndarray) -> bool:
-    return bool(x.mean() > 3 * x.std() / np.sqrt(len(x)))
+    return len(x) >= 7 and bool(x.mean() > 3 * x.std() / np.sqrt(len(x)))
 
 
 def _is_flat(values: np.ndarray, counts: np.ndarray) -> bool:

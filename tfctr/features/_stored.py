@@ -62,7 +62,10 @@ def _from_format_1(config: dict[str, Any]) -> dict[str, Any]:
             f["name"]: state(f, "missing", "distinct", *own.get(f["kind"], ())) for f in features
         },
     }
-    return {**config, "version": 2, "labels": [label] if label else [], "adapted": adapted}
+    # It knew no brackets around lists, and may have learnt them as parts of items.
+    lists = [{**f, "brackets": False} if "separator" in f else f for f in features]
+    labels = [label] if label else []
+    return {**config, "version": 2, "labels": labels, "features": lists, "adapted": adapted}
 
 
 def _digest(fields: Iterable[tuple[Mapping[str, Any], Mapping[str, Any]]]) -> str:

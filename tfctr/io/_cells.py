@@ -6,17 +6,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfctr.io import _lists
 from tfctr.io._source import Block, DataError
 
 # How exports spell a gap in a column of numbers. In a column of categories these are categories.
 GAPS = ["", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "?", "-"]
 MAX_CELL_BYTES = 1 << 20
 NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|inf|infinity)"
+VECTOR_MARKS = " \t\n,;|"
 
 
 def is_list(kind: pa.DataType) -> bool:
     kinds = pa.ListType | pa.LargeListType | pa.FixedSizeListType
     return isinstance(kind, kinds) and not pa.types.is_map(kind)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
 def read_text(block: Block, column: str, separator: str | None = None) -> pa.StringArray:
@@ -56,6 +62,25 @@ def _read_text(block: Block, column: str, cells: pa.Array, separator: str | None
     return pc.binary_join(pa.ListArray.from_arrays(offsets, items), separator)
 
 
+def reject_rounded_ids(block: Block, column: str, text: pa.StringArray) -> None:
+    """Refuses whole numbers that have lost digits, in floats or in a spreadsheet's `1.2E+15`."""
+    cells = block.table[column]
+    if pa.types.is_floating(cells.type):
+        x = np.abs(_as_float(cells))
+        rounded = np.isfinite(x) & (x > 2 ** (24 if cells.type == pa.float32() else 53))
+    elif b"+" in text.buffers()[2].to_pybytes():
+        rounded = pc.match_substring_regex(text, r"^-?\d\.\d+[eE]\+(1[1-9]|[23]\d)$")
+    else:
+        return
+    block.reject(
+        column,
+        rounded,
+        "an id that has been rounded: float64 keeps about 16 digits, and float32 7. pandas does "
+        "that to integers with gaps, and spreadsheets to long ones. Pass the original file's path, "
+        f"or read it with dtype={{{column!r}: str}}. Declare a quantity as tfctr.Numeric.",
+    )
+
+
 def read_numbers(block: Block, column: str, advice: str = "") -> np.ndarray:
     """Reads a column as float64, with NaN for a gap. Any other text is a `DataError`."""
     cells = block.table[column].combine_chunks()
@@ -72,8 +97,10 @@ def read_vectors(block: Block, column: str, size: int) -> np.ndarray:
     """Reads lists of numbers, or text such as `[1, 2]`, as `[rows, size]`, with NaN for a gap."""
     cells = block.table[column].combine_chunks()
     if not is_list(cells.type):
-        text = pc.utf8_trim(read_text(block, column), "[]() \t\r\n")
-        cells = pc.split_pattern_regex(pc.if_else(pc.equal(text, ""), None, text), r"[\s,;|]+")
+        text = pc.utf8_trim(_lists.plain(read_text(block, column), ","), "[]() \t\r\n")
+        cells = pc.split_pattern_regex(
+            pc.if_else(pc.equal(text, ""), None, text), f"[\r{VECTOR_MARKS}]+"
+        )
     lengths = np.asarray(pc.fill_null(pc.list_value_length(cells), 0))
     block.reject(column, (lengths != 0) & (lengths != size), f"which is not {size} numbers.")
 
@@ -101,12 +128,19 @@ def parse_numbers(text: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
         return _as_float(pc.if_else(readable, text, None)), unreadable
 
 
+def filled(text: pa.StringArray) -> pa.StringArray:
+    """The cells that are no gap, as a column of numbers spells one."""
+    return text.filter(pc.invert(pc.is_in(pc.utf8_lower(text), pa.array(GAPS))))
+
+
 def share(text: pa.StringArray, pattern: str) -> float:
     """The share of the cells in which a regular expression is found."""
     return pc.match_substring_regex(text, pattern).true_count / max(len(text), 1)
 
 
 def words_of(name: str) -> list[str]:
+    """The words of a column's name, without the type that RecBole's headers end in."""
+    name = name.removesuffix(":float")
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 

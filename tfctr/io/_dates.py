@@ -1,15 +1,19 @@
 """Recognises a column of timestamps, and the way in which it writes them."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tfctr.io import DataError, _cells, _text, _times
 
-_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "dt", "day", "hour", "at", "when"}
+_TIME_NAME = (
+    r"(time|stamp|\b(ts|date|dt|day|hour|at|on|when|created|updated|epoch))"
+    r"( (s|sec|seconds|ms|millis|us|ns|utc|local|unix))?$"
+)
+_SERIAL = r"^(3[3-9]|4\d|5[0-4])\d{3}(\.\d*)?$"  # From 1990 to 2050.
 _DATE_LIKE = r"(?i)\w[-/., ]+\w+[-/., ]+\d{4}\b|^\d{4}[-/.]\d|^\d\d?[-/.]\w+[-/.]\d\d\b"
 _MIN_SHARE = 0.95
 _CELLS = 20_000
@@ -24,9 +28,8 @@ class Dates(NamedTuple):
 
 def recognise(origin: str, name: str, text: pa.StringArray) -> Dates | None:
     """Describes a sample of a column, if nearly every cell of it is a timestamp."""
-    text = text[:: 1 + len(text) // _CELLS]
-    text = text.filter(pc.invert(pc.is_in(pc.utf8_lower(text), pa.array(_cells.GAPS))))
-    named = bool(_TIME_WORDS & set(_cells.words_of(name)[-1:]))
+    text = _cells.filled(text[:: 1 + len(text) // _CELLS])
+    named = re.search(_TIME_NAME, " ".join(_cells.words_of(name))) is not None
     rivals: list[Sequence[str | None]]  # Groups of formats, of which the first that fits is taken.
     if _cells.share(text, _DATE_LIKE) > _MIN_SHARE:
         short = ["%d/%m/%y", "%m/%d/%y"] if named or _cells.share(text, "/") else []
@@ -34,6 +37,8 @@ def recognise(origin: str, name: str, text: pa.StringArray) -> Dates | None:
     elif named and _cells.share(text, r"^\d{8,19}(\.\d*)?$") > _MIN_SHARE:
         with_century = _cells.share(text, r"^(19|20)\d\d[01]") == 1
         rivals = [["%Y%m%d"] * with_century, [None], ["%y%m%d"]]
+    elif named and _cells.share(text, _SERIAL) == 1:
+        rivals = [[_times.SERIAL]]
     else:
         return None
 

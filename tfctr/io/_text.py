@@ -1,5 +1,8 @@
 """When two pieces of text are one category. In TensorFlow ops, because exports hold them too."""
 
+import unicodedata
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,6 +25,25 @@ def canonical(text: pa.StringArray) -> pa.StringArray:
     if not untidy.true_count:
         return text
     return pc.replace_with_mask(text, untidy, to_arrow(_tidy(to_tensor(text.filter(untidy)))))
+
+
+def composed(text: pa.StringArray) -> pa.StringArray:
+    """Composes the accents of text in which all are decomposed, as macOS spells them."""
+    marked = pc.match_substring_regex(text, r"[\pM\x{1160}-\x{11FF}]")  # Or Korean letters.
+    if not marked.true_count:
+        return text
+    cells = [
+        unicodedata.normalize("NFC", cell) if unicodedata.is_normalized("NFD", cell) else cell
+        for cell in text.filter(marked).to_pylist()
+    ]
+    return pc.replace_with_mask(text, marked, pa.array(cells, pa.string()))
+
+
+def decompositions(values: Sequence[str]) -> dict[str, str]:
+    """Maps each decomposed spelling that is not among the values to the value that it spells."""
+    others = [value for value in values if not value.isascii()]
+    spellings = {unicodedata.normalize("NFD", value): value for value in reversed(others)}
+    return {spelling: spellings[spelling] for spelling in sorted(spellings.keys() - others)}
 
 
 def _tidy(text: tf.Tensor) -> tf.Tensor:

@@ -17,6 +17,7 @@ from tfctr.io._source import Block
 
 EMPTY, UNREADABLE = -1, -2
 PARTS = {"hour": 24, "weekday": 7, "day": 31, "month": 12}
+SERIAL = "serial"  # The format of spreadsheets: days since 30 December 1899.
 
 _DIRECTIVES = {
     "%Y": r"(\d{4})",
@@ -64,6 +65,8 @@ _UNAMBIGUOUS = [*map(layout, ["%Y %m %d", "%d %b %Y", "%b %d %Y"]), layout("%d.%
 
 def parse(text: tf.Tensor, format: str | None, zone: str | None = None) -> tf.Tensor:
     """Maps `[rows]` strings to int64 times, `EMPTY` or `UNREADABLE`."""
+    if format == SERIAL:
+        return _parse_serial(text, zone)
     text = tf.strings.lower(tf.strings.strip(text))
     empty = tf.reduce_any(tf.equal(text[:, None], _cells.GAPS), axis=1)
     for pattern, rewrite in [
@@ -95,6 +98,13 @@ def parse(text: tf.Tensor, format: str | None, zone: str | None = None) -> tf.Te
         second += tf.cast(second > 99, tf.int64) * tf.gather(offsets, period)
     seconds = days * _DAY + hour * 3600 + minute * 60 + second
     return tf.where(valid, seconds, tf.cast(tf.where(empty, EMPTY, UNREADABLE), tf.int64))
+
+
+def _parse_serial(text: tf.Tensor, zone: str | None) -> tf.Tensor:
+    is_serial = tf.strings.regex_full_match(text, r"\s*\d{5}(\.\d{0,20})?\s*")
+    days = tf.strings.to_number(tf.where(is_serial, tf.strings.strip(text), "0"), tf.float64)
+    seconds = tf.cast(tf.round((days - 25_569) * _DAY), tf.int64) + _YEAR_1970
+    return tf.where(is_serial, seconds, parse(text, None, zone))
 
 
 def read_text(block: Block, column: str, zone: str | None = None) -> pa.StringArray:

@@ -28,6 +28,7 @@ class Layout(NamedTuple):
             `slots` rows, and a row for missing is optional.
         vocabulary: Its known values, whose rows follow those for missing and for unseen.
         added_rows: The rows of the vocabulary's last values, which lie at the end of the table.
+        composed: Whether its values are also known with their accents decomposed.
         hashed: Whether values are hashed to the rows after the first.
         ordered: Whether the rows after the first stand for ever larger values.
     """
@@ -39,6 +40,7 @@ class Layout(NamedTuple):
     added_rows: Sequence[range] = ()
     hashed: bool = False
     ordered: bool = False
+    composed: bool = False
 
 
 class Encoded(NamedTuple):

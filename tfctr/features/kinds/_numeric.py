@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
 from tfctr._utils import _checks
@@ -12,9 +13,11 @@ from tfctr.features.kinds._feature import Feature, Raw
 from tfctr.features.kinds._field import MISSING, Encoded, Field, Layout, int64
 from tfctr.features.kinds._learner import State
 from tfctr.features.kinds._vocabularies import Vocabularies
+from tfctr.io import _cells, _quantities
 from tfctr.io._source import Block
 
 _FLOAT_MAX = float(np.finfo(np.float32).max)
+_MAX_OWN_BUCKETS = 4096
 _MAX_SCALED = 8.0  # About 1,500 spreads from the median.
 
 
@@ -45,6 +48,11 @@ class Numeric(Feature):
             outliers. If False it enters as it is, and an infinity counts as missing.
         decimals: Identifies the number in HCNet's pairs by its value, truncated to this many
             decimals. By default its bucket identifies it.
+        own_bucket: How often a value must occur to get a further bucket of its own, as up to 4,096
+            values may. That serves ids as well as quantities.
+        unit: What may stand beside each number in text, such as `"$"`, `"%"` or `""`. It is
+            dropped, and so are marks of thousands. `(3.75)` and `3.75-` are then negative.
+        duration: Reads a table's durations, and text such as `01:02:03` or `2m 3s`, as seconds.
     """
 
     state_type = Quantiles
@@ -53,12 +61,19 @@ class Numeric(Feature):
     continuous: bool = False
     scale: bool = True
     decimals: int | None = None
+    own_bucket: int | None = None
+    unit: str | None = None
+    duration: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._count("buckets", minimum=2, maximum=65_536)
-        _checks.choice("continuous", self.continuous, (False, True))
-        _checks.choice("scale", self.scale, (False, True))
+        for flag in "continuous", "scale", "duration":
+            _checks.choice(flag, getattr(self, flag), (False, True))
+        if not isinstance(self.unit, str | None) or (self.duration and self.unit is not None):
+            raise _checks.invalid("unit", "some text, or None beside `duration`", self.unit)
+        if self.own_bucket is not None:
+            self._count("own_bucket")
         if self.decimals is not None:
             self._count("decimals", minimum=0, maximum=9)
 
@@ -68,7 +83,19 @@ class Numeric(Feature):
 
     def read(self, block: Block) -> np.ndarray:
         advice = f"If the column holds categories, declare tfctr.Categorical({self.name!r})."
-        return self.raw.read(block, self.name, advice)
+        cells = block.table[self.name]
+        if self.duration and pa.types.is_duration(cells.type):
+            return (cells.to_numpy() / np.timedelta64(1, "s")).astype(np.float32)
+        if self.unit is None and not self.duration:
+            return self.raw.read(block, self.name, advice)
+        text = _cells.read_text(block, self.name)
+        if self.unit is None:
+            numbers, unreadable = _quantities.parse_durations(text)
+        else:
+            numbers, unreadable = _quantities.parse_amounts(text, self.unit)
+        block.reject(self.name, unreadable, f"which is not a number{self._reading}. {advice}")
+        with np.errstate(over="ignore"):
+            return numbers.astype(np.float32)
 
     def learn(self, sample: np.ndarray) -> Quantiles:
         if not sample.size:
@@ -76,8 +103,9 @@ class Numeric(Feature):
         x = np.sort(np.clip(sample, -_FLOAT_MAX, _FLOAT_MAX)).astype(np.float64)
         low, center, high = np.quantile(x, [0.25, 0.5, 0.75])
         spread = high - low or np.abs(x - center).mean() or 1.0
+        own = _around_common(x, self.own_bucket) if self.own_bucket else []
         return Quantiles(
-            boundaries=_boundaries(x, self.buckets),
+            boundaries=tuple(sorted({*_boundaries(x, self.buckets), *own})),
             center=float(center),
             spread=float(np.clip(spread, 1e-30, _FLOAT_MAX)),
         )
@@ -111,12 +139,17 @@ class Numeric(Feature):
 
     def describe(self, field: Field) -> str:
         if not self.continuous:
-            return f"{field.num_values} buckets"
+            own = f", one for each value seen {self.own_bucket} times" * bool(self.own_bucket)
+            return f"{field.num_values:,} buckets{self._reading}{own}"
         scaling = f"median {field.statistics.center:.4g}, spread {field.statistics.spread:.4g}"
-        return f"continuous, {scaling if self.scale else 'unscaled'}"
+        return f"continuous{self._reading}, {scaling if self.scale else 'unscaled'}"
 
     def probes(self, state: Quantiles) -> list[Any]:
         return [np.nan, state.center, *state.boundaries[::8]]
+
+    @property
+    def _reading(self) -> str:
+        return " of seconds" if self.duration else f" of {self.unit}" * bool(self.unit)
 
 
 def _boundaries(x: np.ndarray, buckets: int) -> tuple[float, ...]:
@@ -137,6 +170,14 @@ def _boundaries(x: np.ndarray, buckets: int) -> tuple[float, ...]:
             break
         cuts.append(cut)
     return tuple(values[cuts[1:]].tolist())
+
+
+def _around_common(x: np.ndarray, min_count: int) -> list[float]:
+    """The boundaries that set each of the commonest values apart from all others."""
+    values, counts = np.unique(x, return_counts=True)
+    common = np.argsort(-counts, kind="stable")[: min(np.sum(counts >= min_count), _MAX_OWN_BUCKETS)]
+    cuts = np.union1d(common, common + 1)
+    return values[cuts[(cuts > 0) & (cuts < len(values))]].tolist()
 
 
 def _bucketize(states: Sequence[Quantiles], x: tf.Tensor) -> tf.Tensor:

@@ -15,7 +15,7 @@ from tfctr._utils._sketches import Counter
 from tfctr.features.kinds._feature import Feature
 from tfctr.features.kinds._field import Field, Layout
 from tfctr.features.kinds._learner import Learner, State, described
-from tfctr.io import _text
+from tfctr.io import _cells, _text
 from tfctr.io._source import Block
 
 
@@ -28,12 +28,18 @@ class Vocabulary(State):
         unseen: How many of those are not in the vocabulary.
         vocabulary: The known categories, the most frequent first, and then those added later.
         additions: The `(start, stop)` of the rows that each extension gave its new values.
+        rows: How many rows were read.
+        cut: How many of those have more categories than are used.
+        composed: Whether a known category is also known with its accents decomposed.
     """
 
     occurrences: int = described()
     unseen: int = described()
     vocabulary: Sequence[str] = dataclasses.field(default=(), repr=False)
     additions: Sequence[Sequence[int]] = ()
+    rows: int = described()
+    cut: int = described()
+    composed: bool = described(False)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -62,6 +68,15 @@ class TextFeature(Feature):
     def owner(self) -> str:
         return self.share or self.name
 
+    def read(self, block: Block) -> pa.StringArray:
+        text = super().read(block)
+        _cells.reject_rounded_ids(block, self.name, text)
+        return text
+
+    def too_long(self, cells: pa.StringArray) -> np.ndarray:
+        """Marks the cells that have more categories than are used."""
+        return np.zeros(len(cells), bool)
+
     def categories(self, cells: pa.StringArray) -> tuple[pa.StringArray, np.ndarray]:
         """The categories in some cells, and the position of the cell that each is from."""
         return cells, np.arange(len(cells))
@@ -82,6 +97,9 @@ class TextFeature(Feature):
             unseen=old.unseen + new.unseen,
             vocabulary=(*old.vocabulary, *added),
             additions=(*old.additions, *[(free_row, free_row + len(added))] * bool(added)),
+            rows=old.rows + new.rows,
+            cut=old.cut + new.cut,
+            composed=True,
         )
 
     def layout(self, state: Vocabulary) -> list[Layout]:
@@ -89,7 +107,9 @@ class TextFeature(Feature):
             return [Layout(1 + self.hash_buckets, hashed=True)]
         added = [range(*rows) for rows in state.additions]
         rows = 2 + len(state.vocabulary) - sum(map(len, added))
-        return [Layout(rows, vocabulary=state.vocabulary, added_rows=added)]
+        return [
+            Layout(rows, vocabulary=state.vocabulary, added_rows=added, composed=state.composed)
+        ]
 
     def describe(self, field: Field) -> str:
         size, distinct = field.num_values, field.statistics.distinct
@@ -115,21 +135,22 @@ class _Counting(Learner):
         if owner:
             owner._sharers.append(self)
         self._counter = self._new_counter()
-        self._missing = self._occurrences = 0
+        self._occurrences, self._rows = 0, np.zeros(3, np.int64)  # All, missing and cut.
 
-    def look(self, block: Block) -> tuple[pa.StringArray, np.ndarray, int]:
+    def look(self, block: Block) -> tuple[pa.StringArray, np.ndarray, list[int]]:
         cells, counts = pc.value_counts(self._feature.read(block)).flatten()
         values, origins = self._feature.categories(cells)
-        values, counts = _text.canonical(values), counts.to_numpy()
+        values, counts = _text.composed(_text.canonical(values)), counts.to_numpy()
         present = np.asarray(pc.binary_length(values)) > 0
         filled = np.bincount(origins[present], minlength=len(cells)) > 0
-        return values.filter(present), counts[origins[present]], int(counts[~filled].sum())
+        rows = [len(block), counts[~filled].sum(), counts[self._feature.too_long(cells)].sum()]
+        return values.filter(present), counts[origins[present]], rows
 
-    def add(self, summary: tuple[pa.StringArray, np.ndarray, int]) -> None:
-        values, counts, missing = summary
+    def add(self, summary: tuple[pa.StringArray, np.ndarray, list[int]]) -> None:
+        values, counts, rows = summary
         self._counter.add(values, counts)
         self._occurrences += int(counts.sum())
-        self._missing += missing
+        self._rows += rows
 
     def state(self) -> Vocabulary:
         (kept, distinct), is_owner = self._owner._kept, self._owner is self
@@ -137,8 +158,12 @@ class _Counting(Learner):
         if self._owner._sharers:
             totals = self._counter.totals()
             known = totals.filter(pc.is_in(totals["value"], kept["value"].combine_chunks()))
+        rows, missing, cut = self._rows.tolist()
         return Vocabulary(
-            missing=self._missing,
+            rows=rows,
+            missing=missing,
+            cut=cut,
+            composed=True,
             distinct=distinct if is_owner else 0,
             occurrences=self._occurrences,
             unseen=self._occurrences - int(known["count"].to_numpy().sum()),

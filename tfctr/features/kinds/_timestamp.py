@@ -36,7 +36,8 @@ class Timestamp(Feature):
         name: The column.
         parts: Any of `"hour"`, `"weekday"`, `"day"` and `"month"`.
         format: One more way to write the date, where that is ambiguous: `"%d/%m/%Y"`,
-            `"%m/%d/%y"` or `"%y%m%d"`, say. A time of day may follow the date.
+            `"%m/%d/%y"` or `"%y%m%d"`, say. A time of day may follow the date. `"serial"` is
+            a spreadsheet's count of days, such as `45418.5`.
         zone: Where the clock is on which Unix times, and a table's zone-aware times, are read:
             `"Asia/Tokyo"` or `"+09:00"`, say. Adapting fills in the training column's own zone,
             which for Unix times is UTC. Without one, each counts in its own.
@@ -54,8 +55,8 @@ class Timestamp(Feature):
             raise _checks.invalid("parts", "a list of different parts", self.parts)
         parts = tuple(_checks.choice("parts", part, _times.PARTS) for part in self.parts)
         object.__setattr__(self, "parts", parts)
-        if self.format is not None:
-            _times.layout(self.format)
+        if self.format not in (None, _times.SERIAL):
+            _times.layout(str(self.format))
         if self.zone is not None:
             _zones.find(self.zone)
 

@@ -1,6 +1,7 @@
 """Looks categories up."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -19,16 +20,21 @@ class Vocabularies(tf.Module):
         owners = [f for f in fields if f.layout.vocabulary and f.feature.owner == f.feature.name]
         size = sum(field.num_values for field in owners)
 
-        # A dense table is saved with the variables, so its size is not bound by the graph's 2 GB.
-        self._table = tf.lookup.experimental.DenseHashTable(
-            tf.int64, tf.int32, default_value=-1, empty_key=-1, deleted_key=-2,
-            initial_num_buckets=8 << (size // 6).bit_length(),
-        )  # fmt: skip
+        self._table = _table(size, tf.int32)
         for field in owners:
             tokens = _text.fingerprint(tf.constant(field.layout.vocabulary))
             runs = field.value_rows, *field.added_rows
             rows = np.concatenate([np.arange(run.start, run.stop, dtype=np.int32) for run in runs])
             self._table.insert(tokens ^ _salt(field), rows)
+
+        # TensorFlow cannot compose accents, so this maps one spelling's token to the other's.
+        aliases = [(f, _text.decompositions(f.layout.vocabulary or ())) for f in owners]
+        aliases = [(f, own) for f, own in aliases if own and f.layout.composed]
+        size = sum(len(own) for _, own in aliases)
+        self._aliases: Any = _table(size, tf.int64) if aliases else None
+        for field, own in aliases:
+            others, tokens = (_text.fingerprint(tf.constant([*x])) for x in (own, own.values()))
+            self._aliases.insert(others ^ _salt(field), tokens)
 
     def look_up(
         self, fields: Sequence[Field], text: tf.Tensor, counts: Sequence[int] | int = 1
@@ -39,9 +45,12 @@ class Vocabularies(tf.Module):
             return np.array(list(map(value, fields)), dtype).repeat(counts)
 
         tokens = _text.tokens(text)
+        if self._aliases is not None:
+            others = _found(self._aliases, tf.bitwise.bitwise_xor(tokens, each(_salt)))
+            tokens = tf.where(others >= 0, others, tokens)
         missing_rows = each(lambda field: field.missing_row, np.int32)
         owned = tf.bitwise.bitwise_xor(tokens, each(_salt))
-        ids = tf.reshape(self._table.lookup(tf.reshape(owned, [-1])), [-1, *tokens.shape[1:]])
+        ids = _found(self._table, owned)
         if any(field.hashed for field in fields):
             buckets = tf.cast(owned % each(lambda field: len(field.value_rows) or 1), tf.int32)
             ids = tf.where(
@@ -54,6 +63,18 @@ class Vocabularies(tf.Module):
             tf.where(known & present, ids, tf.cast(present, tf.int32) + missing_rows),
             tf.where(present, tf.where(own, tokens, int64(UNSEEN)), int64(MISSING)),
         )
+
+
+def _table(size: int, dtype: tf.DType) -> tf.lookup.experimental.DenseHashTable:
+    """A dense table is saved with the variables, so its size is not bound by the graph's 2 GB."""
+    return tf.lookup.experimental.DenseHashTable(
+        tf.int64, dtype, default_value=-1, empty_key=-1, deleted_key=-2,
+        initial_num_buckets=8 << (size // 6).bit_length(),
+    )  # fmt: skip
+
+
+def _found(table: tf.lookup.experimental.DenseHashTable, keys: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(table.lookup(tf.reshape(keys, [-1])), [-1, *keys.shape[1:]])
 
 
 def _salt(field: Field) -> int:
