@@ -41,12 +41,14 @@ def run(args: argparse.Namespace) -> None:
     spell = str if args.verbatim else _as_text
     with _output(args.output) as output:
         writer = csv.writer(_Lines(output))
-        for index, (block, scores) in enumerate(scorer.stream(source, args.keep)):
+        header = [[*args.keep, *scorer.outputs]]  # It waits until the first rows are known good.
+        for block, scores in scorer.stream(source, args.keep):
             named = scores if isinstance(scores, dict) else {scorer.output: scores}
-            if index == 0:
-                writer.writerow(map(spell, [*args.keep, *named]))
+            if header:
+                writer.writerow(map(spell, header.pop()))
             kept = [map(spell, _cells.read_text(block, c, "|").to_pylist()) for c in args.keep]
             writer.writerows(zip(*kept, *(x.astype(str) for x in named.values()), strict=True))
+        writer.writerows(map(spell, names) for names in header)
 
 
 def _inputs(args: argparse.Namespace, outputs: list[str]) -> list[File]:

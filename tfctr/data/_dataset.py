@@ -37,7 +37,7 @@ class Batches(tf.data.Dataset):
             batching = Batching(batch_size, seed, usual)
             return cls(rows, batching, batching(rows, batching.batch_size, None))
         count, weights = rows.totals()
-        if not count or (weights.size and not weights.any()):
+        if weights.size and not weights.any():
             raise DataError(f"{rows.reading.source.name} has no labelled row with any weight.")
         batching = Batching(batch_size, seed, count)
         steps = math.ceil(count / batching.batch_size)

@@ -15,7 +15,7 @@ from tfctr._utils import _parallel
 from tfctr.data._records import MEMORY_BYTES, Records
 from tfctr.io import DataError, Source
 from tfctr.io._blank_rows import read_rows
-from tfctr.io._source import Block, Stamp
+from tfctr.io._source import Block, Stamp, if_any
 
 _MAX_SLOTS_AT_ONCE = 1 << 21  # Rows times slots. Encoding takes about 100 bytes for each.
 _HEAD_ROWS = 100
@@ -149,7 +149,9 @@ class EncodedRows:
         encoding, source, rate, seed, _, (index, count) = self.reading
         read_labels, rng, first = encoding.label_reader(), np.random.default_rng([seed, 5]), 0
         at_once = max(_MAX_SLOTS_AT_ONCE // encoding.tensors["ids"].shape[1], 1)
-        for block in read_rows(source, encoding.columns, next(iter(encoding.labels), None)):
+        label = next(iter(encoding.labels), None)
+        blocks = read_rows(source, encoding.columns, label)
+        for block in blocks if label else if_any(blocks):
             keep = np.arange(first, first := first + len(block)) % count == index
             targets = {}
             if encoding.labels:

@@ -47,7 +47,10 @@ def declare(
 
     by_hand = {spelt(feature.name): feature for feature in overrides}
     left_out = {name: "an index" for name in names if re.fullmatch(_INDEX, name)}
-    left_out |= dict.fromkeys(map(spelt, excluded), "excluded")
+    for column in excluded:  # A struct's name stands for all of its fields.
+        fields = [name for name in names if name.startswith(f"{column}.")]
+        chosen = fields if fields and not source.has(column) else [spelt(column)]
+        left_out |= dict.fromkeys(chosen, "excluded")
     taken = {*left_out, *by_hand, *map(spelt, [*map(name_of, labels), *filter(None, [weight])])}
     free = [name for name in names if name not in taken]
     inferred = [
@@ -108,17 +111,15 @@ class _ColumnType:
     def __init__(self, name: str) -> None:
         self._name = name
         self._settled: Feature | None = None
-        self._is_list = False
+        self._is_list, self._weighted = False, True
         self._entries: list[np.ndarray] = []  # Of a map: each block's rows, and items among them.
         self._longest, self._shortest, self._longest_cell = 0, np.inf, ""
 
     def add(self, block: Block) -> pa.StringArray:
         """Takes a block in, and returns the text that is still needed to judge the column."""
         cells = block.table[self._name]
-        if pa.types.is_map(cells.type) and _cells.is_number(cells.type.item_type):
+        if pa.types.is_map(cells.type):
             self._measure(block)
-        elif pa.types.is_map(cells.type):
-            self._is_list = True
         elif pa.types.is_duration(cells.type):
             self._settled = Numeric(self._name, duration=True)
         elif _cells.is_list(cells.type) and not (self._settled or self._is_list):
@@ -141,6 +142,9 @@ class _ColumnType:
 
     def _measure(self, block: Block) -> None:
         lengths = _lengths(_cells.read_text(block, self._name, MultiValued.separator))
+        for maps in block.table[self._name].chunks:
+            values = _cells.as_text(maps.items.unique())
+            self._weighted &= _cells.share(values, f"^{_cells.NUMBER}$") == bool(len(values))
         self._entries.append(np.array([len(block), lengths.sum()]))
         self._shortest = min(self._shortest, lengths.min())
         if lengths.max() > self._longest:
@@ -159,7 +163,7 @@ class _ColumnType:
             )
         length = min(longest + (2 + longest // 4) * (self._shortest < longest), MAX_SLOTS)
         return MultiValued(
-            self._name, max_length=length, pooling="sum", weighted=True, truncate=False
+            self._name, max_length=length, pooling="sum", weighted=self._weighted, truncate=False
         )
 
 

@@ -12,7 +12,6 @@ from tfctr.io import DataError, _cells, _quantities
 
 _MAX_STRAY_TEXT = 0.05
 _MIN_CODES = 5
-_COMMON = 20
 _FEW, _MANY = 20, 99
 _CODE = r"^([A-Za-z]+[-_.]?\d[\w.-]*|\d+(\.\d+){2,})$"
 _CODE_WORDS = "id ids code codes version ver build release sdk zip phone tag tags history"
@@ -47,7 +46,7 @@ def plain(name: str, text: pa.StringArray, y: np.ndarray | None) -> Feature | No
     integers = np.clip(x, -(2.0**61), 2.0**61).astype(np.int64)
     are_ids = _integers.are_ids(name, integers, None if y is None else y[readable])
     if are_ids is None:
-        return Numeric(name, own_bucket=_own_bucket(integers))
+        return Numeric(name, exact=len(np.unique(integers)) > Numeric.buckets)
     return Categorical(name) if are_ids else Numeric(name)
 
 
@@ -78,14 +77,6 @@ def formatted(origin: str, name: str, text: pa.StringArray) -> Feature | None:
     if len(cells) > _MANY or _cells.share(digits, _MARK):
         raise _ambiguous(origin, name, words)
     return None
-
-
-def _own_bucket(x: np.ndarray) -> int | None:
-    """Ids are mostly consecutive. Where there are many gaps, rare values are better pooled."""
-    values = np.unique(x)
-    if len(values) <= Numeric.buckets:
-        return None
-    return 2 if 2 * len(values) > values[-1] - values[0] else _COMMON
 
 
 def _durations(name: str, cells: pa.StringArray) -> Feature | None:

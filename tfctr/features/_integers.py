@@ -42,7 +42,9 @@ def are_ids(name: str, x: np.ndarray, labels: np.ndarray | None) -> bool | None:
             return False
         if len(values) > len(x) / 2 and _has_trend(index, residuals):
             return False
-    return _is_flat(values, counts) or None
+    if _is_flat(values, counts):
+        return True
+    return None if 2 * len(values) > values[-1] - values[0] else False  # Ids leave few gaps.
 
 
 def name_hint(name: str) -> bool | None:

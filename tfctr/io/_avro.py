@@ -1,7 +1,9 @@
 """Avro files."""
 
+import functools
 import io
 from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
 
@@ -28,11 +30,37 @@ class Avro(Chain):
 
 
 class _AvroFile(FileSource):
+    _format = "avro"
+
     def _stored_names(self) -> list[str]:
+        return list(self._maps)
+
+    @functools.cached_property
+    def _maps(self) -> dict[str, bool]:
+        """Each column, and whether it holds maps."""
         with self._file.open() as stream:
-            return [field["name"] for field in self._options(stream).writer_schema["fields"]]
+            return dict(_columns("", self._options(stream).writer_schema, {}))
 
     def _stored_tables(self, positions: list[int]) -> Iterator[pa.Table]:
+        names = [self.column_names[i] for i in positions]
         with self._file.open() as stream:
             records = self._options(io.BufferedReader(stream))
-            yield from from_records(records, [self.column_names[i] for i in positions])
+            yield from from_records(records, names, [name for name in names if self._maps[name]])
+
+
+def _columns(path: str, schema: Any, records: dict[str, Any]) -> Iterator[tuple[str, bool]]:
+    """Walks a schema. `records` has those that are defined and, lest they recur, not being read."""
+    match schema:
+        case str() if schema in records:
+            yield from _columns(path, records.pop(schema), records)
+        case list() if options := [option for option in schema if option != "null"]:
+            for option in options:
+                yield from _columns(path, option, records)
+        case {"type": "record", "name": name, "fields": fields}:
+            for field in fields:
+                yield from _columns(f"{path}.{field['name']}", field["type"], records)
+            records[name] = schema
+        case {"type": "array", "items": items}:
+            yield from _columns(path, items, records)
+        case _:
+            yield path[1:], isinstance(schema, dict) and schema["type"] == "map"

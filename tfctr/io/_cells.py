@@ -21,10 +21,6 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, kinds) and not pa.types.is_map(kind)
 
 
-def is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-
-
 def read_text(block: Block, column: str, separator: str | None = None) -> pa.StringArray:
     """Reads a column as text, with `""` for a gap. A list is joined by `separator`."""
     cells = block.table[column].combine_chunks()
@@ -40,12 +36,12 @@ def read_text(block: Block, column: str, separator: str | None = None) -> pa.Str
 def _read_text(block: Block, column: str, cells: pa.Array, separator: str | None) -> pa.StringArray:
     try:
         if pa.types.is_map(cells.type) and separator is not None:
-            entries = pc.binary_join_element_wise(_as_text(cells.keys), _as_text(cells.items), ":")
+            entries = pc.binary_join_element_wise(as_text(cells.keys), as_text(cells.items), ":")
             cells = pa.ListArray.from_arrays(cells.offsets, entries)
         if not is_list(cells.type) or separator is None:
-            return _as_text(cells)
+            return as_text(cells)
         cells = pc.fill_null(cells.cast(pa.list_(cells.type.value_type)), [])
-        items = _as_text(cells.flatten())
+        items = as_text(cells.flatten())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
         raise DataError(
             f"{block.origin}: column {column!r}, of type {cells.type}, cannot be read as text "
@@ -58,8 +54,11 @@ def _read_text(block: Block, column: str, cells: pa.Array, separator: str | None
         np.bincount(clashes, minlength=len(cells)) > 0,
         f"where an item contains the separator {separator!r}. Declare another `separator`.",
     )
-    offsets = np.concatenate([[0], lengths.cumsum()]).astype(np.int32)
-    return pc.binary_join(pa.ListArray.from_arrays(offsets, items), separator)
+    return pc.binary_join(lists_of(items, lengths), separator)
+
+
+def lists_of(items: pa.Array, lengths: np.ndarray) -> pa.ListArray:
+    return pa.ListArray.from_arrays(np.append(0, lengths.cumsum()).astype(np.int32), items)
 
 
 def reject_rounded_ids(block: Block, column: str, text: pa.StringArray) -> None:
@@ -108,7 +107,7 @@ def read_vectors(block: Block, column: str, size: int) -> np.ndarray:
     if pa.types.is_floating(items.type):
         numbers = _as_float(items)
     else:
-        numbers, unreadable = parse_numbers(_as_text(items))
+        numbers, unreadable = parse_numbers(as_text(items))
         bad = unreadable.reshape(-1, size).any(axis=1)
         block.filter(lengths > 0).reject(column, bad, "where an item is not a number.")
     vectors = np.full((len(block), size), np.nan)
@@ -148,9 +147,18 @@ def _as_float(cells: pa.Array) -> np.ndarray:
     return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def _as_text(cells: pa.Array) -> pa.StringArray:
+def as_text(cells: pa.Array) -> pa.StringArray:
     if pa.types.is_dictionary(cells.type):
-        return _as_text(cells.dictionary).take(cells.indices).fill_null("")
+        return as_text(cells.dictionary).take(cells.indices).fill_null("")
+    if isinstance(cells.type, pa.BaseExtensionType):
+        if cells.type.extension_name.startswith(
+            "pandas."
+        ):  # Intervals and periods, as in `to_csv`.
+            values = cells.type.to_pandas_dtype().__from_arrow__(cells)
+            return pa.array(list(map(str, values)), pa.string(), mask=values.isna()).fill_null("")
+        return as_text(cells.storage)
+    if cells.type == pa.binary(16):
+        return _uuids(cells)
     text = cells.cast(pa.string())
     if pa.types.is_floating(cells.type):
         # pandas holds integers as floats when a column has gaps; Arrow would write 1e+15.
@@ -159,3 +167,9 @@ def _as_text(cells: pa.Array) -> pa.StringArray:
         integers = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())
         text = pc.if_else(np.isnan(numbers), "", pc.if_else(whole, integers, text))
     return text.fill_null("")
+
+
+def _uuids(cells: pa.FixedSizeBinaryArray) -> pa.StringArray:
+    digits = cells.buffers()[1][16 * cells.offset :][: 16 * len(cells)].to_pybytes().hex().encode()
+    text = np.insert(np.frombuffer(digits, np.uint8).reshape(-1, 32), [8, 12, 16, 20], ord("-"), 1)
+    return pc.if_else(cells.is_valid(), pa.array(text.view("S36")[:, 0]).cast(pa.string()), "")

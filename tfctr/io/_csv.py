@@ -5,6 +5,7 @@ import csv
 import functools
 import io
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,12 +14,17 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tfctr._utils import _checks
+from tfctr.io import _cells, _signatures, _totals
 from tfctr.io._file_source import FileSource
 from tfctr.io._files import Paths, find_files
 from tfctr.io._source import Chain, DataError
 
 _DELIMITERS = ",\t;|"
 _HEAD_LINES = 200
+_BEFORE, _AFTER = r"^[-+−($€£\s]*", r"(?:[eE][-+]?\d+|[\s\x{a0}]+\pL+)?[-)$€£%\s\x{a0}]*$"
+# Three points without a comma may well be an IP address.
+_GROUPED_BY_POINTS = rf"{_BEFORE}[1-9]\d{{0,2}}((\.\d{{3}}){{1,2}}|(\.\d{{3}})+,\d+){_AFTER}"
+_DECIMAL_COMMA = rf"({_BEFORE}\d*(?:[' \x{{a0}}\x{{202f}}]\d{{3}})*),(\d+{_AFTER})"
 ROW_BYTES = 1 << 20  # Arrow's block size, and so the longest row that is sure to be read.
 
 
@@ -27,7 +33,7 @@ class CSV(Chain):
 
     A bare path is read as `CSV(path)`; wrap it only to pass options. Every cell is read as text,
     so `00501` keeps its zeros and `NA` stays a category. A title above the header is skipped,
-    and so are blank lines, unless the file has only one column.
+    and so are blank lines, unless the file has only one column, and a closing row of totals.
 
     Args:
         path: A path, a glob, a folder, a URI or a list of them.
@@ -35,7 +41,7 @@ class CSV(Chain):
             and bar splits the first lines evenly.
         columns: The names of the columns, for files without a header.
         encoding: The text encoding.
-        decimal: The decimal mark, `"."` or `","`.
+        decimal: The decimal mark, `"."` or `","`. With a comma, points mark thousands.
         quote: The character around cells that hold delimiters, or None if there is no quoting.
     """
 
@@ -84,12 +90,18 @@ class _CSVFile(FileSource):
     _options: _Options
     _may_have_blank_rows = True
 
+    @property
+    def _format(self) -> str:  # type: ignore[override]
+        return "wide" if "\0" in "a".encode(self._options.encoding).decode("latin-1") else "csv"
+
     def _stored_names(self) -> list[str]:
         return self._layout.columns
 
     def _missing_column_hint(self) -> str:
         if self._options.columns:
             return ""
+        if len(self.stored_names) == 1 and (mark := re.search(r"[^\w.:-]", self.stored_names[0])):
+            return f" If {mark[0]!r} parts its cells, give that as `delimiter`, or --delimiter."
         return " If the file has no header, name its columns: tfctr.io.CSV(path, columns=[...])."
 
     @functools.cached_property
@@ -99,6 +111,9 @@ class _CSVFile(FileSource):
             lines = [line.removeprefix("\ufeff") for line in itertools.islice(text, _HEAD_LINES)]
         if not (head := "".join(lines)).strip():
             return _Layout(",", [], skip_lines=0, has_rows=False)
+        has_header = self._options.columns is None and self._options.delimiter is None
+        if "\0" in head or (has_header and _signatures.of_text(head)):
+            raise ValueError("It is not delimited text.")  # The true cause takes this one's place.
         delimiters = self._options.delimiter or [d for d in _DELIMITERS if d in head] or ","
         splits = {d: self._split(lines, d) for d in delimiters}
         delimiter = max(splits, key=lambda d: _evenness(splits[d]))
@@ -118,13 +133,32 @@ class _CSVFile(FileSource):
 
     def _split(self, lines: list[str], delimiter: str) -> list[_Row]:
         # Arrow reads cells longer than the csv module allows, and only the header matters here.
-        short = (line[: csv.field_size_limit()] for line in lines)
+        limit = csv.field_size_limit()
+        short = (x if x.count(delimiter) > len(x) // 256 else x[:limit] for x in lines)
         reader = csv.reader(short, delimiter=delimiter, quotechar=self._options.quote)
         return [
             _Row(cells, reader.line_num) for cells in reader if cells[1:] or "".join(cells).strip()
         ]
 
     def _stored_tables(self, positions: list[int]) -> Iterator[pa.Table]:
+        first = 0
+        for batch in self._batches():
+            rows = range(first, first := first + len(batch))
+            if _totals.is_suspected(batch) and (totals := self._totals) in rows:
+                batch = batch.slice(0, rows.index(totals))
+            cells = batch.columns
+            for name, column in zip(self._layout.columns, cells, strict=True):
+                self._check_quotes(name, column)
+            columns = [self._with_decimal_point(cells[i]) for i in positions]
+            yield pa.Table.from_arrays(columns, list(map(str, positions)))
+
+    @functools.cached_property
+    def _totals(self) -> int:
+        """The position of the closing row of totals, or -1."""
+        batches = ([*map(self._with_decimal_point, batch.columns)] for batch in self._batches())
+        return _totals.find(batches) or -1
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
         layout = self._layout
         if not layout.has_rows:
             return
@@ -136,21 +170,17 @@ class _CSVFile(FileSource):
             column_names=names,
             encoding=self._options.encoding,
         )
+        harmless = rf"\s*|{_totals.WORD}({re.escape(layout.delimiter)}[-\d.,;\s]*)?"  # If short.
         parse = pyarrow.csv.ParseOptions(
             delimiter=layout.delimiter,
             quote_char=self._options.quote or False,
             newlines_in_values=True,
             ignore_empty_lines=len(names) > 1,  # In a file of one column, it is a missing value.
-            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+            invalid_row_handler=lambda row: "skip" if re.fullmatch(harmless, row.text) else "error",
         )
         convert = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         with self._file.open() as stream:
-            for batch in pyarrow.csv.open_csv(stream, read, parse, convert):
-                cells = batch.columns
-                for name, column in zip(layout.columns, cells, strict=True):
-                    self._check_quotes(name, column)
-                columns = [self._with_decimal_point(cells[i]) for i in positions]
-                yield pa.Table.from_arrays(columns, [names[i] for i in positions])
+            yield from pyarrow.csv.open_csv(stream, read, parse, convert)
 
     def _check_quotes(self, name: str, column: pa.StringArray) -> None:
         """Refuses a cell that holds whole rows, as one does when a stray quote opens it."""
@@ -170,7 +200,17 @@ class _CSVFile(FileSource):
     def _with_decimal_point(self, column: pa.StringArray) -> pa.StringArray:
         if self._options.decimal == ".":
             return column
-        return pc.replace_substring_regex(column, r"^(\s*[+-]?\d*),(\d+([eE].*)?\s*)$", r"\1.\2")
+        grouped = pc.match_substring_regex(column, _GROUPED_BY_POINTS)
+        if grouped.true_count:
+            others = column.filter(pc.invert(grouped))
+            if _cells.share(others, r"^\s*[+-]?\d*\.\d+\s*$"):
+                raise DataError(
+                    f"{self.name}: the point in {column.filter(grouped)[0].as_py()!r} may mark "
+                    "thousands, as decimal=',' says, but other points in its column cannot. Save "
+                    "the file with one decimal mark."
+                )
+            column = pc.if_else(grouped, pc.replace_substring(column, ".", ""), column)
+        return pc.replace_substring_regex(column, _DECIMAL_COMMA, r"\1.\2")
 
     def _explanation(self, error: Exception) -> str:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):

@@ -9,10 +9,7 @@ import pyarrow as pa
 
 from tfctr.io import DataError, _cells, _text, _times
 
-_TIME_NAME = (
-    r"(time|stamp|\b(ts|date|dt|day|hour|at|on|when|created|updated|epoch))"
-    r"( (s|sec|seconds|ms|millis|us|ns|utc|local|unix))?$"
-)
+_TIME_NAME = r"(time|stamp|\b(ts|date|dt|day|hour|at|on|when|created|updated|epoch))( utc| local)?$"
 _SERIAL = r"^(3[3-9]|4\d|5[0-4])\d{3}(\.\d*)?$"  # From 1990 to 2050.
 _DATE_LIKE = r"(?i)\w[-/., ]+\w+[-/., ]+\d{4}\b|^\d{4}[-/.]\d|^\d\d?[-/.]\w+[-/.]\d\d\b"
 _MIN_SHARE = 0.95

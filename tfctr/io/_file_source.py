@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from tfctr.io import _signatures
 from tfctr.io._files import File
 from tfctr.io._source import CHUNK_BYTES, Block, DataError, Stamp, TableSource
 
@@ -17,6 +18,8 @@ _SMALL_BYTES = 16 << 10
 
 class FileSource(TableSource):
     """One file: the columns that it stores, and then those of its partition."""
+
+    _format: str
 
     def __init__(self, file: File, options: Any = None) -> None:
         self._file = file
@@ -80,7 +83,16 @@ class FileSource(TableSource):
         except DataError:
             raise
         except Exception as error:  # Each format's library has its own ways of failing.
-            raise DataError(self._explanation(error)) from None
+            raise DataError(self._true_cause() or self._explanation(error)) from None
+
+    def _true_cause(self) -> str | None:
+        """Says so if the file is in another format than the one that it is read in."""
+        with contextlib.suppress(Exception), self._file.open() as stream:
+            head = stream.read(_signatures.HEAD_BYTES)
+            found = _signatures.of_bytes(head) or _signatures.of_text(head.decode(errors="replace"))
+            if found and found.format != self._format:
+                return f"{self.name} {found.message}"
+        return None
 
     def _explanation(self, error: Exception) -> str:
         return f"{self.name} cannot be read: {error}"

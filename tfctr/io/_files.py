@@ -10,13 +10,17 @@ import glob
 import os
 import posixpath
 import re
+import shutil
 import tempfile
 import urllib.parse
+import zipfile
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.fs
+
+from tfctr.io._source import DataError
 
 _HIDDEN = re.compile(r"\..*|_[^=]*|.*\._COPYING_")
 _MARKER = re.compile(r"_(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_\w+)")
@@ -42,22 +46,65 @@ class File:
     name: str
     partition: dict[str, str]
 
-    def open(self) -> pa.NativeFile:
-        """A stream of its bytes, decompressed as its suffix says."""
-        return self.system.open_input_stream(self.path)
-
     def info(self) -> pyarrow.fs.FileInfo:
         return self.system.get_file_info(self.path)
 
+    def inner_path(self) -> str:
+        """Its path or, for a zip archive, that of the one file in it."""
+        if not self._is_zip:
+            return self.path
+        with self._zip() as (_, member):
+            return member
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[pa.NativeFile]:
+        """A stream of its bytes, decompressed as its suffix says."""
+        if not self._is_zip:
+            with self.system.open_input_stream(self.path) as stream:
+                yield stream
+            return
+        with self._zip() as (archive, member), archive.open(member) as stream:
+            yield pa.PythonFile(stream, "r")
+
+    @contextlib.contextmanager
+    def open_seekable(self) -> Iterator[pa.NativeFile]:
+        if not self._is_zip:
+            with self.system.open_input_file(self.path) as stream:
+                yield stream
+            return
+        with self.local_path() as path, pa.OSFile(path) as stream:
+            yield stream
+
     @contextlib.contextmanager
     def local_path(self) -> Iterator[str]:
-        """For readers that cannot take a stream. A remote file is copied for the time being."""
-        if isinstance(self.system, pyarrow.fs.LocalFileSystem):
+        """For readers that cannot take a stream. A remote or zipped file is copied for a time."""
+        if isinstance(self.system, pyarrow.fs.LocalFileSystem) and not self._is_zip:
             yield self.path
             return
         with tempfile.NamedTemporaryFile() as copy:
-            pyarrow.fs.copy_files(self.path, copy.name, source_filesystem=self.system)
+            with self.open() if self._is_zip else self.open_seekable() as stream:
+                shutil.copyfileobj(stream, copy)
+            copy.flush()
             yield copy.name
+
+    @property
+    def _is_zip(self) -> bool:
+        return self.path.lower().endswith(".zip")
+
+    @contextlib.contextmanager
+    def _zip(self) -> Iterator[tuple[zipfile.ZipFile, str]]:
+        with self.system.open_input_file(self.path) as stream:
+            try:
+                archive = zipfile.ZipFile(stream)
+            except (zipfile.BadZipFile, OSError) as error:
+                raise DataError(f"{self.name} is no whole zip archive: {error}") from None
+            names = [x for x in archive.namelist() if not re.search(r"(^|/)(\.|__MACOSX|$)", x)]
+            if len(names) != 1:
+                raise DataError(
+                    f"{self.name} holds {len(names)} files, {names!r:.200}, and only a zip of one "
+                    "is read. Unpack it, and name the files of the log."
+                )
+            yield archive, names[0]
 
 
 Path: TypeAlias = str | os.PathLike[str] | File

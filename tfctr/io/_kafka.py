@@ -12,6 +12,7 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfctr._utils import _checks, _optional
+from tfctr.io import _nested
 from tfctr.io._frame import from_records
 from tfctr.io._source import DataError, TableSource
 
@@ -124,14 +125,15 @@ class Kafka(TableSource):
     def _copy(self) -> tuple[IO[bytes], list[str]]:
         """A file of the records, and their keys."""
         file = tempfile.NamedTemporaryFile(prefix="tfctr-")  # noqa: SIM115
-        keys: dict[str, Any] = {}
-        with self._consumer() as consumer, tf.io.TFRecordWriter(file.name) as writer:
+        return file, _nested.names_in(self._fetched(file.name))
+
+    def _fetched(self, path: str) -> Iterator[dict[str, Any]]:
+        with self._consumer() as consumer, tf.io.TFRecordWriter(path) as writer:
             for partition, offsets in self.offsets.items():
                 for message in self._messages(consumer, partition, offsets) if offsets else ():
                     if message.value() is not None:
-                        keys |= self._parse(message)
+                        yield self._parse(message)
                         writer.write(message.value())
-        return file, list(keys)
 
     def _messages(self, consumer: Any, partition: int, offsets: range) -> Iterator[Any]:
         """Compaction and transactions leave gaps, so the last offset itself may never come."""

@@ -1,6 +1,7 @@
 """What every source is: named columns, read a block of rows at a time."""
 
 import abc
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterable, Iterator, Sequence
@@ -116,8 +117,8 @@ class Source(abc.ABC):
 
     def read(self, columns: Sequence[str]) -> Iterator[Block]:
         """Yields the given columns in blocks. A source without rows is a `DataError`."""
-        if len(columns) > MAX_COLUMNS:
-            raise DataError(f"{self.name}: {len(columns):,} columns; the limit is {MAX_COLUMNS:,}.")
+        if (count := len(set(columns) - set(_row_facts.NAMES))) > MAX_COLUMNS:
+            raise DataError(f"{self.name}: {count:,} columns; the limit is {MAX_COLUMNS:,}.")
         empty = True
         blocks = joined(self._blocks(list(dict.fromkeys(columns))))
         for block in _progress.shown(blocks, self.name):
@@ -214,6 +215,12 @@ def joined(blocks: Iterable[Block]) -> Iterator[Block]:
             pending, rows, size = [], 0, 0
     if pending:
         yield _concatenated(pending)
+
+
+def if_any(blocks: Iterator[Block]) -> Iterator[Block]:
+    """For scoring, where a source without rows is no error."""
+    with contextlib.suppress(NoRows):
+        yield from blocks
 
 
 def _concatenated(blocks: list[Block]) -> Block:

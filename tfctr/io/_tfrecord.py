@@ -30,6 +30,8 @@ class TFRecord(Chain):
 
 
 class _TFRecordFile(FileSource):
+    _format = "tfrecord"
+
     def _stored_names(self) -> list[str]:
         return sorted(self._columns)
 
@@ -55,7 +57,7 @@ class _TFRecordFile(FileSource):
             yield pa.table([_column(parsed[n], self._columns[n][1] > 1) for n in names], names)
 
     def _batches(self) -> Iterator[tf.Tensor]:
-        compression = "GZIP" if self.name.lower().endswith(".gz") else ""
+        compression = "GZIP" if self._file.inner_path().lower().endswith(".gz") else ""
         with self._file.local_path() as path:
             yield from tf.data.TFRecordDataset(path, compression).batch(_RECORDS)
 

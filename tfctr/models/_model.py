@@ -5,6 +5,7 @@ import inspect
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfctr._distribute import _callbacks, _owner, _replicas
@@ -110,6 +111,10 @@ class Model(keras.Model):
         """As in Keras, for any source too. Each of several workers predicts every row."""
         call = _arguments(super().predict, args, kwargs)
         _inputs.encode(_inputs.spec_of(self), call, labels=False)
+        if isinstance(call["x"], tf.data.Dataset) and call["x"].cardinality() == 0:
+            return keras.tree.map_structure(
+                lambda y: np.zeros((0, *y.shape[1:]), y.dtype), self.output
+            )
         self._alone = _replicas.num_workers(self.distribute_strategy) > 1
         try:
             return super().predict(**call)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from tfctr.features import Feature
+from tfctr.io._frame import is_row
 from tfctr.io._open import SourceLike, open_source
-from tfctr.io._source import Block
+from tfctr.io._source import Block, if_any
 from tfctr.serving._description import Description
 
 Columns = dict[str, np.ndarray]
@@ -57,11 +58,13 @@ class Predictor(abc.ABC):
 
     def predict(self, source: SourceLike) -> Any:
         """Returns one float32 score for each row of a source, in order."""
-        return self._result(_joined(map(self.score, self._read(source, self.features))))
+        none = dict.fromkeys(self.outputs, np.zeros(0, np.float32))
+        scores = [self.score(block) for block in if_any(self._read(source, self.features))]
+        return self._result(_joined(scores or [none]))
 
     def stream(self, source: SourceLike, keep: Sequence[str] = ()) -> Iterator[tuple[Block, Any]]:
         """Yields blocks of rows, whose `table` also has the columns `keep`, with their scores."""
-        for block in self._read(source, self.features, keep):
+        for block in if_any(self._read(source, self.features, keep)):
             yield block, self._result(self.score(block))
 
     def score(self, block: Block) -> Columns:
@@ -82,8 +85,7 @@ class Predictor(abc.ABC):
         if "rank" not in self.signatures:
             raise ValueError("To rank, export with tfctr.export(model, path, candidates=[...]).")
         inputs = self.signatures["rank"].inputs
-        single = isinstance(context, Mapping) and any(map(_is_one_value, context.values()))
-        context = {name: [value] for name, value in context.items()} if single else context
+        single = is_row(context)
 
         def requests(source: SourceLike, varying: bool, size: int) -> Iterator[Columns]:
             own = [f for f in self.features if (shape_of(inputs[f.name])[1:2] == [-1]) == varying]
@@ -118,10 +120,6 @@ def shape_of(tensor: Any) -> list[int]:
 
 def public(signatures: Mapping[str, Any]) -> dict[str, Any]:
     return {name: x for name, x in sorted(signatures.items()) if not name.startswith("__")}
-
-
-def _is_one_value(x: Any) -> bool:
-    return isinstance(x, str | bytes) or not np.iterable(x)
 
 
 def _requests(block: Block, features: Sequence[Feature], size: int) -> Iterator[Columns]:

@@ -48,8 +48,8 @@ class Numeric(Feature):
             outliers. If False it enters as it is, and an infinity counts as missing.
         decimals: Identifies the number in HCNet's pairs by its value, truncated to this many
             decimals. By default its bucket identifies it.
-        own_bucket: How often a value must occur to get a further bucket of its own, as up to 4,096
-            values may. That serves ids as well as quantities.
+        exact: Also gives each value that recurs a bucket of its own, up to the 4,096 commonest.
+            That serves ids as well as quantities.
         unit: What may stand beside each number in text, such as `"$"`, `"%"` or `""`. It is
             dropped, and so are marks of thousands. `(3.75)` and `3.75-` are then negative.
         duration: Reads a table's durations, and text such as `01:02:03` or `2m 3s`, as seconds.
@@ -61,19 +61,17 @@ class Numeric(Feature):
     continuous: bool = False
     scale: bool = True
     decimals: int | None = None
-    own_bucket: int | None = None
+    exact: bool = False
     unit: str | None = None
     duration: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._count("buckets", minimum=2, maximum=65_536)
-        for flag in "continuous", "scale", "duration":
+        for flag in "continuous", "scale", "exact", "duration":
             _checks.choice(flag, getattr(self, flag), (False, True))
         if not isinstance(self.unit, str | None) or (self.duration and self.unit is not None):
             raise _checks.invalid("unit", "some text, or None beside `duration`", self.unit)
-        if self.own_bucket is not None:
-            self._count("own_bucket")
         if self.decimals is not None:
             self._count("decimals", minimum=0, maximum=9)
 
@@ -103,7 +101,7 @@ class Numeric(Feature):
         x = np.sort(np.clip(sample, -_FLOAT_MAX, _FLOAT_MAX)).astype(np.float64)
         low, center, high = np.quantile(x, [0.25, 0.5, 0.75])
         spread = high - low or np.abs(x - center).mean() or 1.0
-        own = _around_common(x, self.own_bucket) if self.own_bucket else []
+        own = _around_recurring(x) if self.exact else []
         return Quantiles(
             boundaries=tuple(sorted({*_boundaries(x, self.buckets), *own})),
             center=float(center),
@@ -139,7 +137,7 @@ class Numeric(Feature):
 
     def describe(self, field: Field) -> str:
         if not self.continuous:
-            own = f", one for each value seen {self.own_bucket} times" * bool(self.own_bucket)
+            own = ", one for each value that recurs" * self.exact
             return f"{field.num_values:,} buckets{self._reading}{own}"
         scaling = f"median {field.statistics.center:.4g}, spread {field.statistics.spread:.4g}"
         return f"continuous{self._reading}, {scaling if self.scale else 'unscaled'}"
@@ -172,10 +170,10 @@ def _boundaries(x: np.ndarray, buckets: int) -> tuple[float, ...]:
     return tuple(values[cuts[1:]].tolist())
 
 
-def _around_common(x: np.ndarray, min_count: int) -> list[float]:
+def _around_recurring(x: np.ndarray) -> list[float]:
     """The boundaries that set each of the commonest values apart from all others."""
     values, counts = np.unique(x, return_counts=True)
-    common = np.argsort(-counts, kind="stable")[: min(np.sum(counts >= min_count), _MAX_OWN_BUCKETS)]
+    common = np.argsort(-counts, kind="stable")[: min(np.sum(counts > 1), _MAX_OWN_BUCKETS)]
     cuts = np.union1d(common, common + 1)
     return values[cuts[(cuts > 0) & (cuts < len(values))]].tolist()
 
