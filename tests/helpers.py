@@ -16,6 +16,12 @@ def encode(spec, source):
     return {name: tensor.numpy() for name, tensor in batch.items()}
 
 
+def encode_rows(spec, source):
+    """As `encode`, for a source of one block, without the cost of a `tf.data` pipeline."""
+    (block,) = spec.open(source).read(spec.columns)
+    return {name: x.numpy() for name, x in spec.encoder.encode_block(block).items()}
+
+
 def labels_of(dataset):
     return np.concatenate([batch[1] for batch in dataset])[:, 0]
 

@@ -15,7 +15,7 @@ from tfctr._utils import _parallel
 from tfctr.data._records import MEMORY_BYTES, Records
 from tfctr.io import DataError, Source
 from tfctr.io._blank_rows import read_rows
-from tfctr.io._source import Block, Stamp, if_any
+from tfctr.io._source import Block, Stamp
 
 _MAX_SLOTS_AT_ONCE = 1 << 21  # Rows times slots. Encoding takes about 100 bytes for each.
 _HEAD_ROWS = 100
@@ -149,9 +149,8 @@ class EncodedRows:
         encoding, source, rate, seed, _, (index, count) = self.reading
         read_labels, rng, first = encoding.label_reader(), np.random.default_rng([seed, 5]), 0
         at_once = max(_MAX_SLOTS_AT_ONCE // encoding.tensors["ids"].shape[1], 1)
-        label = next(iter(encoding.labels), None)
-        blocks = read_rows(source, encoding.columns, label)
-        for block in blocks if label else if_any(blocks):
+        label, columns = next(iter(encoding.labels), None), encoding.columns
+        for block in read_rows(source, columns, label) if label else source.read_any(columns):
             keep = np.arange(first, first := first + len(block)) % count == index
             targets = {}
             if encoding.labels:

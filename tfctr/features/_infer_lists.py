@@ -45,8 +45,7 @@ def recognise(name: str, text: pa.StringArray) -> Feature | None:
     if not _cells.parse_numbers(some)[1].any() or _cells.share(some, _INTERVAL):
         return None
     bar = MultiValued.separator
-    is_printed = _share_with(_lists.plain(cells[:: 1 + len(cells) // _CELLS], bar), bar)
-    if is_printed > _MIN_SHARE:
+    if _share_with(_lists.plain(cells[:: 1 + len(cells) // _CELLS], bar), bar) > _MIN_SHARE:
         return describe(name, distinct, bar)
     for mark in _MARKS + _SPACE + _INSIDE_NAMES:
         if _share_with(some, mark) > _MIN_SHARE:
@@ -90,6 +89,8 @@ def _are_lists(items: _Items, mark: str, mostly_unique: bool) -> bool:
     if items.lengths.max(initial=0) < 2:
         return False
     sizes = np.unique(items.lengths)
+    if len(sizes) == 1 and mark in _cells.VECTOR_MARKS and _are_vectors(items.values):
+        return True
     are_ids = _cells.share(items.values, r"^[\w:.-]*\d[\w:.-]*$") > 0.95
     if are_ids and len(sizes) > 2 and mark not in _INSIDE_NAMES:
         return True

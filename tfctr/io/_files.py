@@ -96,7 +96,7 @@ class File:
         with self.system.open_input_file(self.path) as stream:
             try:
                 archive = zipfile.ZipFile(stream)
-            except (zipfile.BadZipFile, OSError) as error:
+            except (zipfile.BadZipFile, pa.ArrowInvalid) as error:
                 raise DataError(f"{self.name} is no whole zip archive: {error}") from None
             names = [x for x in archive.namelist() if not re.search(r"(^|/)(\.|__MACOSX|$)", x)]
             if len(names) != 1:

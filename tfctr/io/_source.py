@@ -1,7 +1,6 @@
 """What every source is: named columns, read a block of rows at a time."""
 
 import abc
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterable, Iterator, Sequence
@@ -127,6 +126,14 @@ class Source(abc.ABC):
         if empty:
             raise NoRows(f"{self.name} has no rows.")
 
+    def read_any(self, columns: Sequence[str]) -> Iterator[Block]:
+        """As `read`, for scoring: no rows are no error, unless a file lacks even its header."""
+        try:
+            yield from self.read(columns)
+        except NoRows:
+            if not self.column_names and self.parts[0].stamp():
+                raise
+
     def has(self, column: str) -> bool:
         """Whether there is such a column, in any letter case."""
         return bool(self._matches(column))
@@ -215,12 +222,6 @@ def joined(blocks: Iterable[Block]) -> Iterator[Block]:
             pending, rows, size = [], 0, 0
     if pending:
         yield _concatenated(pending)
-
-
-def if_any(blocks: Iterator[Block]) -> Iterator[Block]:
-    """For scoring, where a source without rows is no error."""
-    with contextlib.suppress(NoRows):
-        yield from blocks
 
 
 def _concatenated(blocks: list[Block]) -> Block:

@@ -10,7 +10,7 @@ import numpy as np
 from tfctr.features import Feature
 from tfctr.io._frame import is_row
 from tfctr.io._open import SourceLike, open_source
-from tfctr.io._source import Block, if_any
+from tfctr.io._source import Block, Source
 from tfctr.serving._description import Description
 
 Columns = dict[str, np.ndarray]
@@ -59,12 +59,12 @@ class Predictor(abc.ABC):
     def predict(self, source: SourceLike) -> Any:
         """Returns one float32 score for each row of a source, in order."""
         none = dict.fromkeys(self.outputs, np.zeros(0, np.float32))
-        scores = [self.score(block) for block in if_any(self._read(source, self.features))]
+        scores = [self.score(block) for block in self._read(source)]
         return self._result(_joined(scores or [none]))
 
     def stream(self, source: SourceLike, keep: Sequence[str] = ()) -> Iterator[tuple[Block, Any]]:
         """Yields blocks of rows, whose `table` also has the columns `keep`, with their scores."""
-        for block in if_any(self._read(source, self.features, keep)):
+        for block in self._read(source, keep):
             yield block, self._result(self.score(block))
 
     def score(self, block: Block) -> Columns:
@@ -89,7 +89,8 @@ class Predictor(abc.ABC):
 
         def requests(source: SourceLike, varying: bool, size: int) -> Iterator[Columns]:
             own = [f for f in self.features if (shape_of(inputs[f.name])[1:2] == [-1]) == varying]
-            parts = (_requests(block, own, size) for block in self._read(source, own))
+            blocks = self._open(source).read([feature.name for feature in own])
+            parts = (_requests(block, own, size) for block in blocks)
             return itertools.chain.from_iterable(parts)
 
         groups = [
@@ -102,11 +103,11 @@ class Predictor(abc.ABC):
         )
         return self._result({name: x[0] if single else x for name, x in scores.items()})
 
-    def _read(
-        self, source: SourceLike, features: Sequence[Feature], keep: Sequence[str] = ()
-    ) -> Iterator[Block]:
-        rows = open_source(source, next(iter(self.description.labels), None))
-        return rows.read([*(feature.name for feature in features), *keep])
+    def _open(self, source: SourceLike) -> Source:
+        return open_source(source, next(iter(self.description.labels), None))
+
+    def _read(self, source: SourceLike, keep: Sequence[str] = ()) -> Iterator[Block]:
+        return self._open(source).read_any([*(feature.name for feature in self.features), *keep])
 
     def _result(self, scores: Columns) -> Any:
         if max(len(self.description.labels), len(scores)) > 1:
