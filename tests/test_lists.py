@@ -65,6 +65,7 @@ NAMES = {
     "addresses": [f"10.{a}.{b}.{a}" for a in range(12) for b in range(12)],
     "pairs": [f"{a}_{b}" for a in range(12) for b in range(12)],
     "intervals": ["[0,10]", "(10,20]", "(20,30]"],
+    "seats": [f"{a}{b}" for a in range(60) for b in "AK"],
     "paths": [f"/shop/{a}/{b}" for a in "abcdefgh" for b in range(9)],
 }
 
@@ -79,6 +80,8 @@ def test_lists_of_names_and_of_numbers():
     assert set(infer(names).fields[0].statistics.vocabulary) == set(NAMES["people"][:9])
     (feature,) = infer(["39,68", "39", "68,2"] * 40 + ["2,39,68"]).features
     assert (feature.separator, feature.max_length) == (",", 3)
+    ids = [",".join(map(str, RNG.integers(100, 130, n))) for n in RNG.integers(1, 4, 200)]
+    assert infer(ids).fields[0].num_values == 30
 
 
 @pytest.mark.parametrize("cells", [["[0.5, 1]", "[2, 3]"], ["0.5 1", "2 3.5"], [[0, 1], [1, 0]]])

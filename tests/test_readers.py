@@ -73,6 +73,8 @@ WRITERS = {
 def test_nested_data_gives_the_same_columns_in_every_format(tmp_path, name):
     WRITERS[name](tmp_path / name)
     assert text_of(tmp_path / name) == TEXT
+    (block,) = open_source(tmp_path / name).read(["device.os"])
+    assert len(block.filter(block.rows > 1)) == 1
     if not name.endswith(".gz"):
         with zipfile.ZipFile(tmp_path / "log.zip", "w", zipfile.ZIP_DEFLATED) as archive:
             archive.write(tmp_path / name, f"logs/{name}")

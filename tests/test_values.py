@@ -59,6 +59,9 @@ def test_rounded_ids_are_refused(cells):
         ("x", ["4.1", "4.2"] * 30 + ["4.2.7"], Categorical),
         ("x", ["038.9", "250.01"], Categorical),
         ("app_version", ["4.1", "4.2"], Categorical),
+        ("x", [f"{1000 + i} {chr(65 + i % 26)}B" for i in range(99)] * 2, Categorical),
+        ("rate_by_user_id", ["0.125", "0.5"], Numeric),
+        ("days_since_release", ["1.5", "20"], Numeric),
         ("x", ["4.10", "4.25"], Numeric),
         ("price", ["4.10", "4.2"], Numeric),
         ("user_id:token", ["1.5", "2"], Categorical),
@@ -74,7 +77,8 @@ def test_versions_and_codes(name, cells, kind):
         "${:,.2f}".format,
         "{:,.2f}".format,
         "{}%".format,
-        "{} clicks".format,
+        "SEK {}".format,
+        "{}mph".format,
         lambda x: f"{x:,.2f}".replace(",", "\u202f").replace("-", "−") + " €",
         lambda x: f"({-x:,.2f})" if x < 0 else f"{x:,.2f}",
     ],
@@ -118,6 +122,7 @@ def test_points_mark_thousands_beside_a_decimal_comma(tmp_path):
         lambda x: [t.isoformat() for t in x],
         lambda x: [f"{s // 3600}:{s // 60 % 60:02}:{s % 60:02}" for s in SECONDS],
         lambda x: [f"{s // 60}m {s % 60}s" for s in SECONDS],
+        lambda x: (pd.Timestamp(0) + x).dt.strftime("%I:%M:%S %p"),
     ],
 )
 def test_durations_are_seconds(write):

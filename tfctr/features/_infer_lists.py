@@ -104,7 +104,8 @@ def _are_lists(items: _Items, mark: str, mostly_unique: bool) -> bool:
     plenty = len(first) > _FEW and (mostly_unique or len(first) > 2 * (codes.max() + 1))
     if mark == _SPACE:
         return bool((are_ids or plenty) and list(sizes) != [2])
-    return bool(plenty and len(sizes) > 2)
+    is_address = len(sizes) < 3 and _cells.share(items.values, "(?i)^[0-9a-f]+$") == 1
+    return bool(plenty and sizes.max() > 2 and not is_address)
 
 
 def _are_vectors(values: pa.StringArray) -> bool:

@@ -16,14 +16,15 @@ _FEW, _MANY = 20, 99
 _CODE = r"^([A-Za-z]+[-_.]?\d[\w.-]*|\d+(\.\d+){2,})$"
 _CODE_WORDS = "id ids code codes version ver build release sdk zip phone tag tags history"
 
-_MONEY = "[A-Z]{0,2}[$€£¥₹₩]|USD|EUR|GBP|CHF"
-_UNIT = rf"{_MONEY}|%|[kKM]|[mµ]?s|sec|min|h|px|[kKMG]?B|[kcm]?[mg]|°[CF]?"
+_MONEY = r"[A-Z]{0,2}\p{Sc}|[A-Z]{3} "
+_UNIT = r"^(|\PL.*|.*\PL|[kKM]|[mµ]?s|sec|min|h|px|[kKMG]?B|[kcm]?[mg])$"  # But not the A of 12A.
 _MARK = f"[.{_quantities.GROUP_MARKS}]"
 _FORMATTED = (
-    rf"^[-+−(]?(?P<before>{_MONEY}|) ?[-−(]?"
-    rf"(?P<digits>(?:\d{{1,3}}(?:(?:,\d\d)*{_MARK}\d{{3}}){{1,4}}|\d+)(?:[.,]\d+)?)"
-    rf"(?P<after>[ \x{{a0}}]?(?:{_UNIT})| \pL{{1,10}}|)[-)]?$"
+    rf"^[-+−(]?(?P<before>{_MONEY}|[<>~]|) ?[-−(]?"
+    rf"(?P<digits>(?:\d{{1,3}}(?:(?:,\d\d)*{_MARK}\d{{3}}){{1,4}}|\d+)(?:[.,]\d+)?|\.\d+)"
+    r"(?P<after>[ \x{a0}]?[\pL\p{Sc}%°²/]{1,10}|)[-)]?$"
 )
+_INTEGERS, _THREE_DIGITS = r"^\d+([, ]+\d+)+$", r"^[1-9]\d\d([, ][1-9]\d\d)+$"
 
 
 def plain(name: str, text: pa.StringArray, y: np.ndarray | None) -> Feature | None:
@@ -34,7 +35,8 @@ def plain(name: str, text: pa.StringArray, y: np.ndarray | None) -> Feature | No
         return None
     # Such as diagnoses, of which a few start with a letter. Other stray text among numbers is
     # reported, with its row, when the column is adapted.
-    if _cells.share(words, _CODE) > 0.5 and (len(words) >= _MIN_CODES or _has_few(text, _FEW)):
+    are_codes = _cells.share(words, _CODE) > 0.5
+    if are_codes and (len(words) >= _MIN_CODES or len(text.unique()) <= _FEW):
         return Categorical(name)
     text, x = text.filter(readable), x[readable]
     if not x.size or _cells.share(text, r"^0\d") > 0:
@@ -57,26 +59,37 @@ def formatted(origin: str, name: str, text: pa.StringArray) -> Feature | None:
     if _names_codes(name):
         return None
     if not len(words):
-        if _may_be_thousands(cells, r"\.") and _cells.share(cells, r"\.\d\d0$"):
+        if _may_be_thousands(cells) and _cells.share(cells, r"\.\d\d0$"):
             raise _ambiguous(origin, name, cells.filter(pc.match_substring(cells, ".")))
         return None
     others = words.filter(pc.invert(pc.match_substring_regex(words, _FORMATTED)))
-    if len(others) > _MAX_STRAY_TEXT * len(words) or _cells.share(others, r"^\d+([, ]+\d+)+$"):
+    if len(others) > _MAX_STRAY_TEXT * len(words):
         return _durations(name, cells)
+    if _cells.share(others, _INTEGERS) or (
+        len(words) > 50 and _cells.share(words, _THREE_DIGITS) == 1
+    ):
+        return None  # Lists of ids. A tenth of all groups of thousands would start with 0.
     if len(cells) <= _FEW:  # A few values such as "$5" or "10%" make fine categories.
         if _cells.share(words, r"[,−(]|-$"):
             raise _ambiguous(origin, name, words)
         return None
+    return _amounts(origin, name, cells, words)
 
+
+def _amounts(
+    origin: str, name: str, cells: pa.StringArray, words: pa.StringArray
+) -> Feature | None:
     before, digits, after = pc.extract_regex(cells, _FORMATTED).drop_null().flatten()
-    units = pc.utf8_trim_whitespace(pc.binary_join_element_wise(before, after, "")).unique()
-    if len(units) == 1 and _has_decimal_point(digits, unit := units[0].as_py()):
+    units = pc.binary_join_element_wise(before, after, "").unique()
+    has_marks = _cells.share(digits, _MARK) > 0
+    if len(units) > _FEW or (not has_marks and _cells.share(units, _UNIT) < 1):  # As in 1234 AB.
+        return _durations(name, cells)
+    unit, *others = {unit.strip() for unit in units.to_pylist()}
+    if not others and _has_decimal_point(digits, unit):
         return Numeric(name, unit=unit)
-    if durations := _durations(name, cells):
-        return durations
-    if len(cells) > _MANY or _cells.share(digits, _MARK):
+    if not (durations := _durations(name, cells)) and (has_marks or len(cells) > _MANY):
         raise _ambiguous(origin, name, words)
-    return None
+    return durations
 
 
 def _durations(name: str, cells: pa.StringArray) -> Feature | None:
@@ -88,21 +101,19 @@ def _durations(name: str, cells: pa.StringArray) -> Feature | None:
 
 def _has_decimal_point(digits: pa.StringArray, unit: str) -> bool:
     """Whether any point is surely a decimal mark, and any comma or space a mark of thousands."""
-    if _quantities.parse_amounts(digits, "")[1].any() or _may_be_thousands(digits, r"\."):
+    if _quantities.parse_amounts(digits, "")[1].any() or _may_be_thousands(digits):
         return False
     marks = f"[{_quantities.GROUP_MARKS}]"
     if not _cells.share(digits, marks) or _cells.share(digits, r"\."):
         return True
-    if not unit and not _cells.share(digits, rf"^\d\d?{marks}"):  # Lists of three-digit ids.
-        return False
     is_bare = _cells.share(digits, r"^\d+$") > 0
     return is_bare or unit in ("$", "£") or _cells.share(digits, r",.*,|[^\d,]") > 0
 
 
-def _may_be_thousands(cells: pa.StringArray, mark: str) -> bool:
+def _may_be_thousands(cells: pa.StringArray) -> bool:
     """Whether they are like 950 and 1.200. Had 1.2 been padded, so would 950 be."""
-    alike = _cells.share(cells, rf"^-?(0|[1-9]\d{{0,2}}({mark}\d{{3}})?)$") == 1
-    return alike and 0 < _cells.share(cells, mark) < 1 and _cells.share(cells, r"^\d{3}$") > 0
+    alike = _cells.share(cells, r"^-?(0|[1-9]\d{0,2}(\.\d{3})?)$") == 1
+    return alike and all(_cells.share(cells, x) for x in (r"\.", r"^\d{3}$"))
 
 
 def _ambiguous(origin: str, name: str, words: pa.StringArray) -> DataError:
@@ -117,18 +128,14 @@ def _ambiguous(origin: str, name: str, words: pa.StringArray) -> DataError:
 
 def _are_versions(name: str, text: pa.StringArray) -> bool:
     """A program pads all of its decimals with zeros, or none. So 4.10 beside 4.2 is no number."""
-    if _names_codes(name):
-        return True
-    if _integers.name_hint(name) is False or not _has_few(text, _MANY):
-        return False
     cells = text.unique()
-    shares = [_cells.share(cells, x) for x in (r"^\d+(\.\d\d?)?$", r"\.[1-9]0$", r"\.\d$")]
-    return shares[0] == 1 and all(shares)
+    if _integers.name_hint(name) is False or _cells.share(cells, r"^\d+(\.\d{1,3})?$") < 1:
+        return False
+    if _names_codes(name):
+        return _cells.share(cells, "^[1-9]") > 0.5  # Not a click rate by `user_id`.
+    is_uneven = all(_cells.share(cells, x) for x in (r"\.[1-9]0$", r"\.\d$"))
+    return is_uneven and len(cells) <= _MANY
 
 
 def _names_codes(name: str) -> bool:
     return bool(set(_cells.words_of(name)[-1:]) & set(_CODE_WORDS.split()))
-
-
-def _has_few(text: pa.StringArray, count: int) -> bool:
-    return len(text.unique()) <= count

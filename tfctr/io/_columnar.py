@@ -109,7 +109,9 @@ class _ArrowFile(_ColumnarFile):
         batches = reader = _ipc(stream)
         if isinstance(reader, pa.ipc.RecordBatchFileReader):
             batches = map(reader.get_batch, range(reader.num_record_batches))
-        return (batch.select(columns) for batch in batches)
+        for batch in batches:
+            cells = [_without_views(batch[name]) for name in columns]
+            yield pa.RecordBatch.from_arrays(cells, columns)
 
 
 def _orc(stream: pa.NativeFile) -> "pa.orc.ORCFile":
@@ -122,3 +124,14 @@ def _ipc(stream: pa.NativeFile) -> pa.ipc.RecordBatchFileReader | pa.ipc.RecordB
     is_file = stream.read(6) == b"ARROW1"
     stream.seek(0)
     return pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
+
+
+def _without_views(cells: pa.Array) -> pa.Array:
+    """Polars writes text as views, which Arrow cannot filter, and Arrow 17 cannot even cast."""
+    if "string_view" not in str(cells.type):
+        return cells
+    kind = _nested.retyped(cells.type, lambda x: pa.string() if x == pa.string_view() else x)
+    try:
+        return cells.cast(kind)
+    except pa.ArrowNotImplementedError:
+        return pa.array(cells.to_pylist(), kind)

@@ -112,7 +112,8 @@ class _CSVFile(FileSource):
         if not (head := "".join(lines)).strip():
             return _Layout(",", [], skip_lines=0, has_rows=False)
         has_header = self._options.columns is None and self._options.delimiter is None
-        if "\0" in head or (has_header and _signatures.of_text(head)):
+        is_binary = "\0" in head and _signatures.of_bytes(head.encode())
+        if is_binary or (has_header and _signatures.of_text(head)):
             raise ValueError("It is not delimited text.")  # The true cause takes this one's place.
         delimiters = self._options.delimiter or [d for d in _DELIMITERS if d in head] or ","
         splits = {d: self._split(lines, d) for d in delimiters}

@@ -98,10 +98,10 @@ def _by_arrow(chunk: bytes, known: pa.Schema) -> tuple[pa.RecordBatch, pa.Schema
     """Parses whole lines, given the types of the keys met before, and returns the new types too."""
     read = pyarrow.json.ReadOptions(use_threads=False, block_size=len(chunk) + 1)
     parse = pyarrow.json.ParseOptions(explicit_schema=known)
-    if not chunk.lstrip().startswith(b"{"):  # Arrow crashes on a `null` that comes first.
-        raise pa.ArrowInvalid("The first line is no object.")
+    if not chunk.lstrip().startswith(b"{") or b"\nnull" in chunk:
+        raise pa.ArrowInvalid("Arrow 17 takes `null` for a row, and crashes if it is the first.")
     table = pyarrow.json.read_json(pa.BufferReader(chunk), read, parse)
-    wanted = pa.schema(_as_written(pa.struct(table.schema)))
+    wanted = pa.schema(_nested.retyped(pa.struct(table.schema), _as_written))
     if wanted != table.schema:
         return _by_arrow(chunk, wanted)
     table.validate(full=True)  # The parser does not check the encoding.
@@ -113,10 +113,6 @@ def _by_arrow(chunk: bytes, known: pa.Schema) -> tuple[pa.RecordBatch, pa.Schema
 
 def _as_written(kind: pa.DataType) -> pa.DataType:
     """Arrow takes some text for timestamps, and so would lose its zone."""
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_as_written(field.type)) for field in kind])
-    if pa.types.is_list(kind):
-        return pa.list_(_as_written(kind.value_type))
     return pa.string() if pa.types.is_timestamp(kind) else kind
 
 

@@ -3,7 +3,8 @@
 A list of structs gives a list for each field. Arrow's types and Python's dicts are treated alike.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfctr.io import _cells
-from tfctr.io._source import DataError
+from tfctr.io._source import MAX_COLUMNS, DataError
 
 _SPARK_VECTOR = ["type", "size", "indices", "values"]
 _MAX_VECTOR = 4096
@@ -49,6 +50,15 @@ def roots(schema: pa.Schema) -> list[tuple[str, str]]:
     return [(name, f.name) for f in schema for name, _ in leaves(f.name, pa.nulls(0, f.type))]
 
 
+def retyped(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """Changes the plain types that a type is made of."""
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(retyped(field.type, change)) for field in kind])
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(pa.int32(), change(kind.value_type))
+    return pa.list_(retyped(kind.value_type, change)) if _cells.is_list(kind) else change(kind)
+
+
 def names_in(records: Iterable[Mapping[Any, Any]]) -> list[str]:
     """The columns of dicts, in the order of their first appearance."""
     found: dict[str, bool] = {}
@@ -71,7 +81,7 @@ def names_in(records: Iterable[Mapping[Any, Any]]) -> list[str]:
 
 def without_empty_parents(filled: Mapping[str, bool]) -> list[str]:
     """A struct that is null in some rows is no column of its own."""
-    parents = {name[:i] for name in filled for i, mark in enumerate(name) if mark == "."}
+    parents = {name[:i] for name in filled for i in _dots(name)}
     return [name for name, has_value in filled.items() if has_value or name not in parents]
 
 
@@ -81,12 +91,10 @@ def cell(record: Any, name: str) -> Any:
         return [cell(item, name) for item in record] if is_record(record) else None
     if name in record:
         return record[name]
-    for key, inner in record.items():
-        if name.startswith(f"{key}.") and is_record(inner):
-            return cell(inner, name.removeprefix(f"{key}."))
-        if not isinstance(key, str) and str(key) == name:
-            return inner
-    return None
+    for i in _dots(name):
+        if is_record(inner := record.get(name[:i])):
+            return cell(inner, name[i + 1 :])
+    return record.get(int(name)) if name.isdecimal() else None
 
 
 def is_record(value: Any) -> bool:
@@ -98,6 +106,11 @@ def is_record(value: Any) -> bool:
 def is_nothing(value: Any) -> bool:
     is_nan = isinstance(value, float) and np.isnan(value)
     return value is None or is_nan or (isinstance(value, list | dict) and not value)
+
+
+@functools.lru_cache(maxsize=MAX_COLUMNS)
+def _dots(name: str) -> list[int]:
+    return [i for i, mark in enumerate(name) if mark == "."]
 
 
 def _spark_vectors(name: str, cells: pa.StructArray) -> pa.Array:

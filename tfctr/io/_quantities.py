@@ -15,6 +15,12 @@ _DURATION = (
     rf"(?:(?P<m>{_AMOUNT}) ?m(?:in(?:ute)?s?)?)?[, ]*(?:(?P<s>{_AMOUNT}) ?s(?:ec(?:ond)?s?)?)?"
     rf"[, ]*(?:(?P<ms>{_AMOUNT}) ?ms)?$"
 )
+_CLOCKS = {
+    r"^(?:12|(\d\d?)):(\d\d):?(\d\d)? ?am$": r"0\1h\2m0\3s",
+    r"^(?:12|(\d\d?)):(\d\d):?(\d\d)? ?pm$": r"0.5d0\1h\2m0\3s",
+    r"(\d+):(\d\d):(\d\d(\.\d+)?)$": r"\1h\2m\3s",
+    r"^(\d+):(\d\d(\.\d+)?)$": r"\1m\2s",
+}
 _SECONDS = 86_400, 3600, 60, 1, 1e-3
 
 
@@ -32,8 +38,8 @@ def parse_durations(text: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
     """As `parse_numbers`, in seconds, for such as `1 days 02:03:04`, `3:04`, `3m 4s` and `PT4S`."""
     seconds, unreadable = _cells.parse_numbers(text)
     words = pc.utf8_lower(pc.utf8_trim_whitespace(text.filter(unreadable)))
-    words = pc.replace_substring_regex(words, r"(\d+):(\d\d):(\d\d(\.\d+)?)$", r"\1h\2m\3s")
-    words = pc.replace_substring_regex(words, r"^(\d+):(\d\d(\.\d+)?)$", r"\1m\2s")
+    for pattern, rewrite in _CLOCKS.items():
+        words = pc.replace_substring_regex(words, pattern, rewrite)
     parts = pc.extract_regex(words, _DURATION).flatten()
     amounts = np.stack([_cells.parse_numbers(part.fill_null(""))[0] for part in parts], axis=1)
     total = np.where(np.isnan(amounts).all(axis=1), np.nan, np.nan_to_num(amounts) @ _SECONDS)
