@@ -18,7 +18,6 @@ _PADDINGS = "0", "-1", "<pad>", "<PAD>", "[PAD]", "PAD"
 _INTERVAL = r"^(\([^,]*,[^,]*\]|\[[^,]*,[^,]*\))$"
 _MIN_SHARE = 0.02
 _MAX_LENGTH = 64
-_CELLS = 4000
 _FEW = 32  # So few values get an embedding each, whether or not they are lists.
 
 
@@ -39,18 +38,19 @@ class _Items(NamedTuple):
 
 def recognise(name: str, text: pa.StringArray) -> Feature | None:
     """The feature for a sample of a column of text, if it holds lists."""
-    cells = _cells.filled(text)
-    distinct = cells.unique()
-    some = distinct[:: 1 + len(distinct) // _CELLS]
-    if not _cells.parse_numbers(some)[1].any() or _cells.share(some, _INTERVAL):
+    rows = _cells.filled(_cells.some(text))
+    if not _cells.share(rows, r"[^\pL\pN.]") or not _cells.parse_numbers(rows)[1].any():
         return None
-    bar = MultiValued.separator
-    if _share_with(_lists.plain(cells[:: 1 + len(cells) // _CELLS], bar), bar) > _MIN_SHARE:
+    distinct = text.unique()
+    some = _cells.filled(_cells.some(distinct))
+    if _cells.share(some, _INTERVAL):
+        return None
+    if _share_with(_lists.plain(rows, bar := MultiValued.separator), bar) > _MIN_SHARE:
         return describe(name, distinct, bar)
     for mark in _MARKS + _SPACE + _INSIDE_NAMES:
         if _share_with(some, mark) > _MIN_SHARE:
             items = _Items.of(_lists.plain(some, mark), mark)
-            if _are_lists(items, mark, mostly_unique=len(distinct) > len(cells) / 2):
+            if _are_lists(items, mark, mostly_unique=len(rows.unique()) > 0.9 * len(rows)):
                 return describe(name, distinct, mark)
     return None
 
@@ -59,7 +59,7 @@ def describe(name: str, text: pa.StringArray, separator: str) -> Feature:
     """The feature for a sample of a column of lists."""
     cells = _lists.plain(text.unique(), separator)
     longest = np.argsort(pc.count_substring(cells, separator))[-_FEW:]
-    some = pa.concat_arrays([cells[:: 1 + len(cells) // _CELLS], cells.take(longest)])
+    some = pa.concat_arrays([_cells.some(cells), cells.take(longest)])
     items = _Items.of(some, separator)
     length, padding = int(items.lengths.max(initial=1)), None
     if length > 1 and (items.lengths == length).all():

@@ -29,6 +29,8 @@ _INTEGERS, _THREE_DIGITS = r"^\d+([, ]+\d+)+$", r"^[1-9]\d\d([, ][1-9]\d\d)+$"
 
 def plain(name: str, text: pa.StringArray, y: np.ndarray | None) -> Feature | None:
     """The feature for a sample of a column, if nearly all of it is plain numbers."""
+    if _mostly_words(text):
+        return None
     x, unreadable = _cells.parse_numbers(text)
     readable, words = ~np.isnan(x), text.filter(unreadable)
     if len(words) > _MAX_STRAY_TEXT * readable.sum():
@@ -54,10 +56,12 @@ def plain(name: str, text: pa.StringArray, y: np.ndarray | None) -> Feature | No
 
 def formatted(origin: str, name: str, text: pa.StringArray) -> Feature | None:
     """The feature for amounts or durations. It is an error if they can be read in two ways."""
-    cells = _cells.filled(text.unique())
-    words = cells.filter(_cells.parse_numbers(cells)[1])
     if _names_codes(name):
         return None
+    cells = _cells.filled(text.unique())
+    if _cells.share(_cells.some(cells), _FORMATTED) < 0.5 and _mostly_words(cells):
+        return _durations(name, cells)
+    words = cells.filter(_cells.parse_numbers(cells)[1])
     if not len(words):
         if _may_be_thousands(cells) and _cells.share(cells, r"\.\d\d0$"):
             raise _ambiguous(origin, name, cells.filter(pc.match_substring(cells, ".")))
@@ -93,9 +97,10 @@ def _amounts(
 
 
 def _durations(name: str, cells: pa.StringArray) -> Feature | None:
+    cells = _cells.some(cells, 1000)
     if len(cells) <= _FEW or np.mean(_cells.parse_numbers(cells)[1]) < 1 - _MAX_STRAY_TEXT:
         return None
-    unreadable = _quantities.parse_durations(cells[:: 1 + len(cells) // 1000])[1]
+    unreadable = _quantities.parse_durations(cells)[1]
     return Numeric(name, duration=True) if unreadable.mean() <= _MAX_STRAY_TEXT else None
 
 
@@ -135,6 +140,11 @@ def _are_versions(name: str, text: pa.StringArray) -> bool:
         return _cells.share(cells, "^[1-9]") > 0.5  # Not a click rate by `user_id`.
     is_uneven = all(_cells.share(cells, x) for x in (r"\.[1-9]0$", r"\.\d$"))
     return is_uneven and len(cells) <= _MANY
+
+
+def _mostly_words(text: pa.StringArray) -> bool:
+    unreadable = _cells.parse_numbers(_cells.some(text))[1]
+    return bool(unreadable.sum() > len(unreadable) / 2)
 
 
 def _names_codes(name: str) -> bool:

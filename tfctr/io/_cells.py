@@ -132,6 +132,11 @@ def filled(text: pa.StringArray) -> pa.StringArray:
     return text.filter(pc.invert(pc.is_in(pc.utf8_lower(text), pa.array(GAPS))))
 
 
+def some(text: pa.StringArray, count: int = 4000) -> pa.StringArray:
+    """Up to so many cells, evenly spread."""
+    return text[:: 1 + len(text) // count]
+
+
 def share(text: pa.StringArray, pattern: str) -> float:
     """The share of the cells in which a regular expression is found."""
     return pc.match_substring_regex(text, pattern).true_count / max(len(text), 1)

@@ -29,9 +29,9 @@ def canonical(text: pa.StringArray) -> pa.StringArray:
 
 def composed(text: pa.StringArray) -> pa.StringArray:
     """Composes the accents of text in which all are decomposed, as macOS spells them."""
-    marked = pc.match_substring_regex(text, r"[\pM\x{1160}-\x{11FF}]")  # Or Korean letters.
-    if not marked.true_count:
+    if text.buffers()[2].to_pybytes().isascii():
         return text
+    marked = pc.match_substring_regex(text, r"[\pM\x{1160}-\x{11FF}]")  # Or Korean letters.
     cells = [
         unicodedata.normalize("NFC", cell) if unicodedata.is_normalized("NFD", cell) else cell
         for cell in text.filter(marked).to_pylist()
