@@ -30,7 +30,7 @@ def leaves(name: str, cells: pa.Array) -> Iterator[tuple[str, pa.Array]]:
         lengths = np.asarray(pc.list_value_length(cells).fill_null(0))
         for inner, items in leaves(name, cells.flatten()):
             yield inner, _cells.lists_of(items, lengths)
-    elif [field.name for field in cells.type] == _SPARK_VECTOR:
+    elif {field.name for field in cells.type} == set(_SPARK_VECTOR):
         yield name, _spark_vectors(name, cells)
     else:
         for field, child in zip(cells.type, cells.flatten(), strict=True):
@@ -115,7 +115,8 @@ def _dots(name: str) -> list[int]:
 
 def _spark_vectors(name: str, cells: pa.StructArray) -> pa.Array:
     """Spark stores a vector whole, or as its size and the places of what is not 0."""
-    kind, size, indices, values = cells.flatten()
+    children = cells.flatten()
+    kind, size, indices, values = (children[cells.type.get_field_index(x)] for x in _SPARK_VECTOR)
     values = values.cast(pa.list_(pa.float64()))
     if not (sparse := np.asarray(pc.equal(kind.cast(pa.int8()), 0).fill_null(False))).any():
         return values

@@ -1,7 +1,6 @@
 """Looks categories up."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -26,15 +25,7 @@ class Vocabularies(tf.Module):
             runs = field.value_rows, *field.added_rows
             rows = np.concatenate([np.arange(run.start, run.stop, dtype=np.int32) for run in runs])
             self._table.insert(tokens ^ _salt(field), rows)
-
-        # TensorFlow cannot compose accents, so this maps one spelling's token to the other's.
-        aliases = [(f, _text.decompositions(f.layout.vocabulary or ())) for f in owners]
-        aliases = [(f, own) for f, own in aliases if own and f.layout.composed]
-        size = sum(len(own) for _, own in aliases)
-        self._aliases: Any = _table(size, tf.int64) if aliases else None
-        for field, own in aliases:
-            others, tokens = (_text.fingerprint(tf.constant([*x])) for x in (own, own.values()))
-            self._aliases.insert(others ^ _salt(field), tokens)
+        self._aliases = _aliases([field for field in owners if field.layout.composed])
 
     def look_up(
         self, fields: Sequence[Field], text: tf.Tensor, counts: Sequence[int] | int = 1
@@ -71,6 +62,18 @@ def _table(size: int, dtype: tf.DType) -> tf.lookup.experimental.DenseHashTable:
         tf.int64, dtype, default_value=-1, empty_key=-1, deleted_key=-2,
         initial_num_buckets=8 << (size // 6).bit_length(),
     )  # fmt: skip
+
+
+def _aliases(fields: Sequence[Field]) -> tf.lookup.experimental.DenseHashTable | None:
+    """TensorFlow cannot compose accents, so this maps one spelling's token to the other's."""
+    spellings = [_text.decompositions(field.layout.vocabulary or ()) for field in fields]
+    if not any(spellings):
+        return None
+    table = _table(sum(map(len, spellings)), tf.int64)
+    for field, own in zip(fields, spellings, strict=True):
+        others, tokens = (tf.constant([*x], tf.string) for x in (own, own.values()))
+        table.insert(_text.fingerprint(others) ^ _salt(field), _text.fingerprint(tokens))
+    return table
 
 
 def _found(table: tf.lookup.experimental.DenseHashTable, keys: tf.Tensor) -> tf.Tensor:
