@@ -6,8 +6,6 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfctr.layers._spec_layer import all_layers
-
 _SAMPLES = 12  # Of the weights, in the span of the average.
 _NUMBERS_PER_STEP = 1 << 20  # A large table is sampled so rarely that it costs a step this many.
 _STEPS_IF_UNKNOWN = 200
@@ -25,11 +23,7 @@ class AverageWeights(keras.callbacks.Callback):
         self._epochs = epochs
 
     def on_train_begin(self, logs: Any = None) -> None:
-        norms = [
-            x for x in all_layers(self.model) if isinstance(x, keras.layers.BatchNormalization)
-        ]
-        statistics = [w for x in norms if x.trainable for w in (x.moving_mean, x.moving_variance)]
-        self._weights = [*self.model.trainable_weights, *statistics]
+        self._weights = self.model.trainable_weights  # Moving statistics are averages already.
         self._span = max(self._epochs * (self.params.get("steps") or _STEPS_IF_UNKNOWN), 1)
         size = sum(math.prod(weight.shape) for weight in self._weights)
         self._period = max(self._span / _SAMPLES, size / _NUMBERS_PER_STEP)
