@@ -22,6 +22,7 @@ from tfctr import (
     optimizers,
     serving,
 )
+from tfctr.data._history import with_history
 from tfctr.data._split import split
 from tfctr.evaluation._comparison import compare
 from tfctr.evaluation._report import evaluate
@@ -33,6 +34,7 @@ from tfctr.features import (
     Numeric,
     Rate,
     Regression,
+    Sequence,
     Timestamp,
     Vector,
 )
@@ -52,6 +54,7 @@ __all__ = [
     "Numeric",
     "Rate",
     "Regression",
+    "Sequence",
     "Timestamp",
     "Vector",
     "compare",
@@ -70,4 +73,5 @@ __all__ = [
     "serving",
     "split",
     "train",
+    "with_history",
 ]

@@ -75,7 +75,7 @@ def split(
     if time is not None:
         column = time if isinstance(time, str) else time.name
         require(whole, column)
-        rule = _by_time(whole, column, _time_reader(whole, time), fraction)
+        rule = _by_time(whole, column, time_reader(whole, time), fraction)
     else:
         column = KEY if group is None else require(whole, group)
         # Splitting a part again by the same draws would find none of its rows on the other side.
@@ -96,7 +96,7 @@ def _by_chance(column: str, fraction: float, salt: int, block: Block) -> np.ndar
     return draws[:, 0] < fraction * 2**31
 
 
-def _time_reader(source: Source, time: str | TimeColumn) -> Callable[[Block], np.ndarray]:
+def time_reader(source: Source, time: str | TimeColumn) -> Callable[[Block], np.ndarray]:
     """Reads times as numbers in their order, with NaN for a gap."""
     if not isinstance(time, str):
         return lambda block: _times.read_instants(block, time.name, time.format)
@@ -135,4 +135,5 @@ def _by_time(
 
 
 def _depth(source: Source) -> int:
-    return 1 + _depth(source.whole) if isinstance(source, Filtered) else 0
+    whole = getattr(source, "whole", None)
+    return isinstance(source, Filtered) + _depth(whole) if whole else 0

@@ -7,6 +7,7 @@ from tfctr.features.kinds._field import Encoded, Field, Layout
 from tfctr.features.kinds._learner import Learner, State
 from tfctr.features.kinds._multi_valued import MultiValued as MultiValued
 from tfctr.features.kinds._numeric import Numeric as Numeric
+from tfctr.features.kinds._sequence import Sequence as Sequence
 from tfctr.features.kinds._timestamp import Timestamp as Timestamp
 from tfctr.features.kinds._vector import Vector as Vector
 from tfctr.features.targets._binary import Binary as Binary

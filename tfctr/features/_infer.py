@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from tfctr._utils import _parallel
 from tfctr._utils._sketches import Sample
 from tfctr.features import _infer_lists, _infer_numbers
+from tfctr.features._infer_sequences import with_sequences
 from tfctr.features._labels import Label, LabelLearner, name_of
 from tfctr.features.kinds._categorical import Categorical
 from tfctr.features.kinds._feature import Feature
@@ -59,6 +60,7 @@ def declare(
     ]
     if not (features := dict(zip(free, inferred, strict=True)) | by_hand):
         raise DataError(f"{source.name} has no columns to use as features.")
+    features = with_sequences(source, features, by_hand)
     reasons = {name: reason for name, reason in left_out.items() if name not in by_hand}
     return [features[name] for name in names if name in features], reasons
 

@@ -24,7 +24,7 @@ def lay_out(features: Sequence[Feature], states: Mapping[str, State]) -> tuple[F
         parts = zip(f.field_names, layouts[f.name], layouts[f.owner], rows[f.owner], strict=True)
         for name, own, shared, its_rows in parts:
             slots = range(slot, slot := slot + own.slots)
-            layout = shared._replace(slots=own.slots)
+            layout = shared._replace(slots=own.slots, sequence=own.sequence)
             fields.append(Field(name, f, states[f.name], its_rows, slots, layout))
     if (total := table_size(fields)) > MAX_ROWS:
         raise ValueError(f"The features need {total:,} embedding rows; the limit is {MAX_ROWS:,}.")

@@ -88,7 +88,8 @@ class FeatureSpec:
         by_hand = _features("overrides", overrides)
         features, left_out = _infer.declare(source, labels, weight, excluded, by_hand, exact_keys)
         spec = cls(features, labels, weight).adapt(source)
-        useless = _infer.useless(spec.fields, spec.num_rows, by_hand)
+        sharing = [feature for feature in features if feature.owner != feature.name]
+        useless = _infer.useless(spec.fields, spec.num_rows, [*by_hand, *sharing])
         if not (kept := [feature for feature in spec.features if feature.name not in useless]):
             raise DataError(f"{source.name} has no columns to learn from: {left_out | useless}")
         return cls(kept, labels, weight)._holding(spec._state, left_out | useless)

@@ -22,9 +22,12 @@ def combinations(spec: FeatureSpec, sparse: bool = False) -> list[list[str]]:
     """Single fields; pairs and triples with the two largest fields; and other pairs that recur.
 
     A sparse log gets a few pairs only. Where even the largest triple recurs, the largest fields
-    are combined in every way.
+    are combined in every way. Sequences are left out: a history changes just after a click, so the
+    other rows that have it would tell a row's label.
     """
-    coded = (field for field in spec.fields if field.statistics.distinct or not field.is_dense)
+    coded = (
+        f for f in spec.fields if (f.statistics.distinct or not f.is_dense) and not f.is_sequence
+    )
     fields = sorted(coded, key=lambda field: -values_of(field))[:_MAX_SINGLES]
     chosen: list[Sequence[Field]] = [[field] for field in fields]
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfctr._utils import _checks
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers._cross_base import Shape
+from tfctr.layers._sequence_items import SequenceItems
 from tfctr.layers._sharing import Sharing
 from tfctr.layers._spec_layer import Batch, SpecLayer, checked_spec
 from tfctr.layers._table import Table
@@ -70,6 +71,26 @@ class FieldEmbedding(SpecLayer, Table):
         position = names.index(_checks.choice("name", name, names))
         places = [position] if self.pool else list(self.spec.fields[position].slots)
         return keras.ops.sum(keras.ops.take(embeddings, places, axis=1), axis=1)
+
+    def sequence(self, embeddings: Any, inputs: Batch, name: str) -> tuple[Any, Any]:
+        """Picks a `tfctr.Sequence` out of what this layer, with `pool=False`, made of `inputs`.
+
+        Returns:
+            The embeddings of its items, `[batch, max_length, dim]`, with the newest last, and a
+            mask, `[batch, max_length]`. Padding and blank items are zeros, and false in the mask.
+        """
+        if self.pool:
+            raise _checks.invalid("pool", "False, for the items of a sequence", self.pool)
+        fields = {field.name: field for field in self.spec.fields if field.is_sequence}
+        if name not in fields:
+            raise _checks.invalid("name", f"a tfctr.Sequence of the spec: {list(fields)}", name)
+        slots, missing = fields[name].slots, fields[name].missing_row
+        pick = SequenceItems(slots.start, slots.stop, missing)
+        return pick(embeddings, inputs["ids"], inputs["values"])
+
+    def pooled(self, embeddings: Any) -> Any:
+        """An embedding for each field, `[batch, f, dim]`, from what this layer returned."""
+        return embeddings if self.pool else pool_slots(self.spec, embeddings)
 
     def compute_output_shape(self, input_shape: dict[str, Shape]) -> Shape:
         return (*input_shape["keys" if self.pool else "ids"], self.dim)

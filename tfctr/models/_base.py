@@ -6,6 +6,7 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
+from tfctr._utils import _checks
 from tfctr.features import Target
 from tfctr.features._spec import FeatureSpec
 from tfctr.models import _options
@@ -126,8 +127,12 @@ class ReadyModel(Model):
         if len(args) < 3:
             metrics = [target.metrics() for target in self.targets]
             kwargs.setdefault("weighted_metrics", _by_label(self.options, metrics))
+        given = getattr(self.options, "loss_weights", {})
+        if not given.keys() <= {target.name for target in self.targets}:
+            raise _checks.invalid("loss_weights", f"for the labels {self.spec.label}", given)
         if not args and len(self.targets) > 1:
-            kwargs.setdefault("loss_weights", {t.name: 1 / t.loss_scale for t in self.targets})
+            weights = {t.name: given.get(t.name, 1) / t.loss_scale for t in self.targets}
+            kwargs.setdefault("loss_weights", weights)
         if not kwargs.get("run_eagerly") and self.distribute_strategy.num_replicas_in_sync == 1:
             kwargs.setdefault("jit_compile", True)
         optimizer = optimizer or LazyAdam(self.options.learning_rate)
@@ -136,6 +141,22 @@ class ReadyModel(Model):
         if len(self.targets) > 1:
             # It names variables after the labels, and inside a graph Keras 3.12 refuses a space.
             self._compile_loss.build(self.output, self.output)
+
+    def loss_arguments(self, y: Any, y_pred: Any, weights: Any) -> tuple[Any, Any, Any]:
+        """The labels, predictions and weights that the losses take. Metrics take the given ones."""
+        return y, y_pred, weights
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> tf.Tensor:
+        if y is not None:
+            y, y_pred, sample_weight = self.loss_arguments(y, y_pred, sample_weight)
+        return super().compute_loss(x, y, y_pred, sample_weight, training)
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "trainable": self.trainable, **self.options.get_config()}

@@ -58,6 +58,10 @@ class Ensemble(ReadyModel):
     def members(self) -> list[keras.Model]:
         return self.options.members
 
+    def loss_arguments(self, y: Any, y_pred: Any, weights: Any) -> tuple[Any, Any, Any]:
+        own = getattr(self.members[0], "loss_arguments", super().loss_arguments)
+        return own(y, y_pred, weights)
+
     @property
     def losses(self) -> list[tf.Tensor]:
         """A member gets only its share of the gradient, and so pays that share of its penalties."""

@@ -1,7 +1,7 @@
 """The parts that models are put together from."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -74,12 +74,20 @@ class Parts:
         dense = layers.DenseFeatures(spec, name="dense_features")
         return self.join([*embedded, dense(self.inputs), *self.memory])
 
-    def mlp(self, x: KerasTensor, prefix: str = "") -> KerasTensor:
+    def mixed_fields(self, most: int) -> KerasTensor:
+        """`fields` or, if there are more than `most`, that many learnt weighted sums of them."""
+        if len(self.options.spec.fields) <= most:
+            return self.fields
+        mix = keras.layers.Dense(most, use_bias=False, dtype=self.options.policy, name="field_mix")
+        return keras.ops.swapaxes(mix(keras.ops.swapaxes(self.fields, 1, 2)), 1, 2)
+
+    def mlp(
+        self, x: KerasTensor, prefix: str = "", units: Sequence[int] | None = None
+    ) -> KerasTensor:
         """Puts the layers of an `MLP` on `x`. A second one needs a prefix for their names."""
         o = self.options
-        stack = [
-            *mlp_layers(o.hidden_units, o.activation, o.batch_norm, o.dropout, o.policy, prefix)
-        ]
+        units = o.hidden_units if units is None else units
+        stack = [*mlp_layers(units, o.activation, o.batch_norm, o.dropout, o.policy, prefix)]
         if stack:
             stack[0].dtype_policy = self.policy_for(x)
         return functools.reduce(lambda x, layer: layer(x), stack, x)
@@ -105,8 +113,11 @@ class Parts:
 
     def logit(self, x: KerasTensor, name: str = "logit") -> Term:
         """The term `x · w`."""
-        make = functools.partial(keras.layers.Dense, 1, use_bias=False, dtype=self.policy_for(x))
-        return self.term(name, make, x)
+        return [self.dense(x, own) for own in self.names(name)]
+
+    def dense(self, x: KerasTensor, name: str) -> KerasTensor:
+        """`x · w` for one label."""
+        return keras.layers.Dense(1, use_bias=False, dtype=self.policy_for(x), name=name)(x)
 
     def linear(self) -> Term:
         """The term `Σ_i w_i x_i`."""

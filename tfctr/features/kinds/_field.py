@@ -31,6 +31,7 @@ class Layout(NamedTuple):
         composed: Whether its values are also known with their accents decomposed.
         hashed: Whether values are hashed to the rows after the first.
         ordered: Whether the rows after the first stand for ever larger values.
+        sequence: If its slots hold items in time order, a number that parallel sequences share.
     """
 
     rows: int
@@ -41,6 +42,7 @@ class Layout(NamedTuple):
     hashed: bool = False
     ordered: bool = False
     composed: bool = False
+    sequence: int | None = None
 
 
 class Encoded(NamedTuple):
@@ -81,6 +83,10 @@ class Field(Generic[F, S]):
     @property
     def is_dense(self) -> bool:
         return self.layout.dense
+
+    @property
+    def is_sequence(self) -> bool:
+        return self.layout.sequence is not None
 
     @property
     def hashed(self) -> bool:

@@ -18,7 +18,7 @@ from tfctr.features.kinds._vocabularies import Vocabularies
 from tfctr.io import _cells, _lists, _text
 from tfctr.io._source import Block
 
-_POOLING_POWERS = {"mean": -1.0, "sum": 0.0, "sqrtn": -0.5}
+POOLING_POWERS = {"mean": -1.0, "sum": 0.0, "sqrtn": -0.5}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ class MultiValued(TextFeature):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._count("max_length", maximum=MAX_SLOTS)
-        _checks.choice("pooling", self.pooling, _POOLING_POWERS)
+        _checks.choice("pooling", self.pooling, POOLING_POWERS)
         for flag in "weighted", "truncate", "brackets":
             _checks.choice(flag, getattr(self, flag), (False, True))
         _checks.choice("keep", self.keep, ("first", "last"))
@@ -126,7 +126,7 @@ class MultiValued(TextFeature):
         # The first slot always counts, so that an empty list is one missing item.
         used = (codes != MISSING) | (np.arange(self.max_length) == 0)
         ones = tf.cast(used, tf.float32)
-        scale = tf.reduce_sum(ones, axis=1, keepdims=True) ** _POOLING_POWERS[self.pooling]
+        scale = tf.reduce_sum(ones, axis=1, keepdims=True) ** POOLING_POWERS[self.pooling]
         code = tf.reduce_sum(_hashing.mix(codes) * tf.cast(used, tf.int64), axis=1, keepdims=True)
         return Encoded(ids, ones * self._weights(items) * scale, code)
 

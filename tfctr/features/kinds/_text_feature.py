@@ -82,9 +82,7 @@ class TextFeature(Feature):
         return cells, np.arange(len(cells))
 
     def learner(self, owner: Learner | None) -> Learner:
-        if owner is None or isinstance(owner, _Counting):
-            return _Counting(self, owner)
-        raise _checks.invalid("share", "a categorical feature", self.share)
+        return Counting(self, owner)
 
     def extended(self, old: Vocabulary, new: Vocabulary, free_row: int) -> State:
         known = set(old.vocabulary)
@@ -126,12 +124,14 @@ class TextFeature(Feature):
         return [*super().probes(state), *state.vocabulary[:2], *state.vocabulary[-2:]]
 
 
-class _Counting(Learner):
+class Counting(Learner):
     """Counts a column's categories. The vocabulary comes from all the columns that share it."""
 
-    def __init__(self, feature: TextFeature, owner: "_Counting | None") -> None:
+    def __init__(self, feature: TextFeature, owner: Learner | None) -> None:
+        if not (owner is None or isinstance(owner, Counting)):
+            raise _checks.invalid("share", "a categorical feature", feature.share)
         self._feature, self._owner = feature, owner or self
-        self._sharers: list[_Counting] = []
+        self._sharers: list[Counting] = []
         if owner:
             owner._sharers.append(self)
         self._counter = self._new_counter()
@@ -170,12 +170,16 @@ class _Counting(Learner):
             vocabulary=tuple(kept["value"].to_numpy()) if is_owner else (),
         )
 
+    def offered(self, columns: Sequence["Counting"]) -> pa.Table:
+        """The values and counts that it adds to the vocabulary which these columns share."""
+        return self._counter.totals()
+
     @functools.cached_property
     def _kept(self) -> tuple[pa.Table, int]:
         """The values of the vocabulary with their counts, and how many values there were."""
         counter = self._new_counter() if self._sharers else self._counter
-        for column in (self, *self._sharers) if self._sharers else ():
-            counter.add(*column._counter.totals().columns)
+        for column in (columns := [self, *self._sharers] if self._sharers else []):
+            counter.add(*column.offered(columns).columns)
             counter.forgotten = max(counter.forgotten, column._counter.forgotten)
         totals = counter.totals()
         kept = totals.filter(totals["count"].to_numpy() >= self._feature.min_count)

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfctr._utils import _checks
+from tfctr.data._words import plain_words
 from tfctr.features.targets._rate import Rate
 from tfctr.features.targets._target import (
     OTHER_KINDS,
     SPELLINGS,
     LabelStatistics,
-    plain_words,
     read_numbers,
 )
 from tfctr.io import DataError, _cells

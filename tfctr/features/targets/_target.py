@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 import keras
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from tfctr.data._words import plain_words
 from tfctr.features._declaration import Declaration
-from tfctr.io import _cells, _text
+from tfctr.io import _cells
 from tfctr.io._source import Block
 
 FLOAT_MAX = float(np.finfo(np.float32).max)
@@ -21,8 +21,6 @@ OTHER_KINDS = (
     "or predict a share, with tfctr.Rate({0!r}) or --rate; or a number, with task='regression', "
     "tfctr.Regression({0!r}) or --regression."
 )
-
-_WORDS = {"true": "1", "t": "1", "yes": "1", "y": "1", "false": "0", "f": "0", "no": "0", "n": "0"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,13 +91,6 @@ class Target(Declaration, abc.ABC):
     def describe(self) -> str:
         """The label, for the printed spec."""
         return repr(self.name) + (f", mean {self.statistics.mean:.4g}" if self.statistics else "")
-
-
-def plain_words(text: pa.StringArray) -> pa.StringArray:
-    """Spells the classes of a label one way: in lower case, and with 1 and 0 for yes and no."""
-    words = pc.utf8_lower(_text.canonical(pc.utf8_trim_whitespace(text)))
-    digits = pa.array(_WORDS.values()).take(pc.index_in(words, pa.array(list(_WORDS))))
-    return pc.coalesce(digits, words)
 
 
 def read_numbers(block: Block, column: str) -> np.ndarray:

@@ -1,0 +1,119 @@
+"""The attention of DIN."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfctr._utils import _checks
+from tfctr.layers._cross_base import Shape
+from tfctr.layers._masked import MaskedLayer, masked_softmax, without_padding
+from tfctr.layers._mlp import MLP, checked_units
+from tfctr.layers._sharing import Sharing
+
+
+@keras.saving.register_keras_serializable("tfctr")
+class TargetAttention(MaskedLayer):
+    """Sums a history's items `k_j`, each weighted by how it bears on the candidate `q`.
+
+        s_j = MLP([q, k_j, q − k_j, q ⊙ k_j]) · w
+        out = Σ_j softmax(s)_j k_j
+
+    `layer(query, items, mask)` maps `[batch, d]`, `[batch, n, d]` and `[batch, n]` to `[batch, d]`.
+    Items whose mask is false count for nothing, and a history without any gives zeros. As the first
+    layer is linear, `q − k_j` needs no weights of its own, and the four are never joined.
+
+    Args:
+        hidden_units: The widths of the MLP's layers.
+        activation: Their activation.
+        softmax: If False, the weights are `s` itself, as in the paper.
+        recency: Whether `s_j` has a learnt term for each place, counted from the last.
+
+    Example:
+        >>> query, items, mask = np.ones((1, 2)), np.ones((1, 3, 2)), np.zeros((1, 3), bool)
+        >>> tfctr.layers.TargetAttention()(query, items, mask).numpy().tolist()
+        [[0.0, 0.0]]
+
+    Reference:
+        Zhou et al. 2018, "Deep Interest Network", arXiv:1706.06978, equation 3.
+    """
+
+    def __init__(
+        self,
+        hidden_units: Sequence[int] = (16,),
+        activation: Any = "relu",
+        *,
+        softmax: bool = True,
+        recency: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.hidden_units = checked_units("hidden_units", hidden_units)
+        if not self.hidden_units:
+            raise _checks.invalid("hidden_units", "at least one width", hidden_units)
+        self.activation = keras.activations.get(activation)
+        self.softmax, self.recency = softmax, recency
+        self.deeper = MLP(self.hidden_units[1:], activation, dtype=self.dtype_policy)
+
+    def build(self, query_shape: Shape, items_shape: Shape) -> None:
+        if len(query_shape) != 2 or len(items_shape) != 3 or query_shape[1] != items_shape[2]:
+            raise ValueError(
+                "TargetAttention expects `query` as [batch, d] and `items` as [batch, n, d]. "
+                f"Received: query.shape={query_shape}, items.shape={items_shape}"
+            )
+        shape = query_shape[1], self.hidden_units[0]
+        self.query_kernel = self.add_weight(shape, "glorot_uniform", name="query_kernel")
+        self.item_kernel = self.add_weight(shape, "glorot_uniform", name="item_kernel")
+        self.product_kernel = self.add_weight(shape, "glorot_uniform", name="product_kernel")
+        self.bias = self.add_weight(shape[1:], "zeros", name="bias")
+        self.w = self.add_weight(self.hidden_units[-1:], "glorot_uniform", name="w")
+        self.places = (
+            self.add_weight(items_shape[1:2], "zeros", name="places") if self.recency else 0
+        )
+        self.deeper.build((None, None, shape[1]))
+
+    def call(self, query: tf.Tensor, items: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+        items, mask = without_padding(items, mask)
+        kernels = self.item_kernel + query[:, :, None] * self.product_kernel  # [batch, d, units]
+        hidden = items @ kernels + (query @ self.query_kernel + self.bias)[:, None]
+        return tf.reduce_sum(self._weights(hidden, mask)[..., None] * items, axis=1)
+
+    def call_sharing(
+        self, sharing: Sharing, query: tf.Tensor, items: tf.Tensor, mask: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        if not all(sharing.shared(x).all() for x in (items, mask) if x is not None):
+            return self.call(query, items, mask)
+        items, mask = without_padding(
+            *(x if x is None else sharing.first(x) for x in (items, mask))
+        )
+        n, d = items.shape[1:]
+        # A matrix for each context takes `[q, 1]` to the first layer of all its items.
+        of_query = self.query_kernel[:, None] + tf.einsum(
+            "cnd,du->cdnu", items, self.product_kernel
+        )
+        of_one = items @ self.item_kernel + self.bias
+        kernels = tf.reshape(
+            tf.concat([of_query, of_one[:, None]], 1), [-1, d + 1, n * self.bias.shape[0]]
+        )
+        queries = tf.reshape(
+            tf.concat([query, tf.ones_like(query[:, :1])], 1), [-1, sharing.n, d + 1]
+        )
+        hidden = tf.reshape(queries @ kernels, [-1, sharing.n, n, self.bias.shape[0]])
+        return tf.reshape(self._weights(hidden, mask[:, None]) @ items, [-1, d])
+
+    def _weights(self, hidden: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        scores = tf.reduce_sum(self.deeper(self.activation(hidden)) * self.w, axis=-1) + self.places
+        return masked_softmax(scores, mask) if self.softmax else scores
+
+    def compute_output_shape(self, query_shape: Shape, items_shape: Shape) -> Shape:
+        return query_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "hidden_units": self.hidden_units,
+            "activation": keras.activations.serialize(self.activation),
+            "softmax": self.softmax,
+            "recency": self.recency,
+        }
