@@ -67,7 +67,7 @@ class TargetAttention(MaskedLayer):
         self.item_kernel = self.add_weight(shape, "glorot_uniform", name="item_kernel")
         self.product_kernel = self.add_weight(shape, "glorot_uniform", name="product_kernel")
         self.bias = self.add_weight(shape[1:], "zeros", name="bias")
-        self.w = self.add_weight(self.hidden_units[-1:], "glorot_uniform", name="w")
+        self.w = self.add_weight((self.hidden_units[-1], 1), "glorot_uniform", name="w")
         self.places = (
             self.add_weight(items_shape[1:2], "zeros", name="places") if self.recency else 0
         )
@@ -77,7 +77,7 @@ class TargetAttention(MaskedLayer):
         items, mask = without_padding(items, mask)
         kernels = self.item_kernel + query[:, :, None] * self.product_kernel  # [batch, d, units]
         hidden = items @ kernels + (query @ self.query_kernel + self.bias)[:, None]
-        return tf.reduce_sum(self._weights(hidden, mask)[..., None] * items, axis=1)
+        return (self._weights(hidden, mask)[:, None] @ items)[:, 0]
 
     def call_sharing(
         self, sharing: Sharing, query: tf.Tensor, items: tf.Tensor, mask: tf.Tensor | None = None
@@ -103,7 +103,8 @@ class TargetAttention(MaskedLayer):
         return tf.reshape(self._weights(hidden, mask[:, None]) @ items, [-1, d])
 
     def _weights(self, hidden: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        scores = tf.reduce_sum(self.deeper(self.activation(hidden)) * self.w, axis=-1) + self.places
+        last = tf.reshape(self.deeper(self.activation(hidden)), [-1, self.hidden_units[-1]])
+        scores = tf.reshape(last @ self.w, tf.shape(hidden)[:-1]) + self.places
         return masked_softmax(scores, mask) if self.softmax else scores
 
     def compute_output_shape(self, query_shape: Shape, items_shape: Shape) -> Shape:
