@@ -32,6 +32,9 @@ class _Clock(keras.callbacks.Callback):
         return statistics.median(np.diff(self.ends[-1]))
 
 
+_MODELS = [name for name in tfctr.models.__all__ if name not in ("BST", "DIN", "ESMM")]
+
+
 def _log(rows: int, fields: int) -> tuple[dict[str, np.ndarray], tfctr.FeatureSpec]:
     rng, sizes = np.random.default_rng(0), np.resize(workload.SIZES[::-1], fields)
     log = {f"f{i}": (size ** rng.random(rows)).astype(int) for i, size in enumerate(sizes)}
@@ -88,7 +91,7 @@ def main() -> None:
         _table(
             "Seconds | To the first step | First epoch | Step | Short last step | Between epochs"
             " | `predict` | `evaluate` | `save` | `export`",
-            ((name, _stages(name, folder)) for name in tfctr.models.__all__),
+            ((name, _stages(name, folder)) for name in _MODELS),
         )
     shapes = [(5, 1024), (200, 1024), (39, 64), (39, 16_384)]
     _table(

@@ -12,7 +12,7 @@ import pytest
 import tensorflow as tf
 
 import tfctr
-from tests.helpers import every_kind
+from tests.helpers import BASIC_MODELS, every_kind
 from tfctr._cli import main
 from tfctr._distribute import _devices
 from tfctr._utils import _cluster
@@ -30,7 +30,7 @@ def mirrored(folder):
     spec = tfctr.FeatureSpec([*features, tfctr.Categorical("id", hash_buckets=50_000)], "click")
     log["id"] = log["ip"]
     batches, results = spec.adapt(log).dataset(log, 64), {}
-    for name in tfctr.models.__all__:
+    for name in BASIC_MODELS:
         deep = {"hidden_units": [4], "embedding_dim": 2, "batch_norm": False}
         options = {} if name in ("Linear", "Poly2", "FM") else deep
         options = {**options, "hcnet": HCNet(50, l2=0.01)} if name == "MemoNet" else options

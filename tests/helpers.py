@@ -9,6 +9,10 @@ import numpy as np
 
 import tfctr
 
+# The ready models that take any spec, and those of them that the slower tests run.
+GENERAL_MODELS = [name for name in tfctr.models.__all__ if name not in ("BST", "DIN", "ESMM")]
+BASIC_MODELS = ["DCN", "DNN", "FM", "DCNv2", "DeepFM", "Linear", "MemoNet", "Poly2"]
+
 
 def encode(spec, source):
     """All rows of a source as one batch of NumPy arrays."""

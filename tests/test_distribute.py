@@ -11,7 +11,7 @@ import pytest
 
 import tfctr
 from tests.distributed import ROWS
-from tests.helpers import free_ports
+from tests.helpers import BASIC_MODELS, free_ports
 
 STEPS = 24
 
@@ -69,7 +69,7 @@ def assert_one_model(first, second):
 
 def test_two_replicas_end_where_one_device_does(tmp_path):
     (distances,) = results(start("mirrored", tmp_path))
-    assert list(distances) == tfctr.models.__all__
+    assert list(distances) == BASIC_MODELS
     for name, (apart, moved, *losses) in distances.items():
         assert apart < moved / 50, name
         assert losses[0] == pytest.approx(losses[1], rel=1e-4), name

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tfctr
-from tests.helpers import encode, every_kind, randomize
+from tests.helpers import GENERAL_MODELS, encode, every_kind, randomize
 from tests.own_model import NFM
 from tfctr import layers, models
 
@@ -39,7 +39,7 @@ def test_a_new_model_trains_saves_grows_exports_and_ranks(spec, tmp_path):
     np.testing.assert_allclose(ranked, served.predict(rows), atol=1e-5)
 
 
-@pytest.mark.parametrize("kind", [NFM, *(getattr(models, name) for name in models.__all__)])
+@pytest.mark.parametrize("kind", [NFM, *(getattr(models, name) for name in GENERAL_MODELS)])
 def test_every_keyword_is_shown_and_saved(kind, spec):
     keywords = list(inspect.signature(kind).parameters)[:-1]
     assert set(keywords) == kind(spec).get_config().keys() - {"name", "trainable"}

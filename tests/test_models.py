@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import tfctr
 from tests import cpp_loader
-from tests.helpers import encode, every_kind, randomize
+from tests.helpers import BASIC_MODELS, encode, every_kind, randomize
 from tfctr import models
 from tfctr.layers import HCNet
 
@@ -17,9 +17,11 @@ LOG, FEATURES = every_kind(rows=2048)
 NEW_ROWS = every_kind(rows=256, seed=1)[0]
 NEW_ROWS["item"] = ["new", "-1", str(2**40), "größe\0", *NEW_ROWS["item"][4:]]
 NEW_ROWS["price"][:3] = np.inf, -3, 1.6e18
+LOG["buy"] = LOG["click"] * (LOG["ip"] % 2)
 
+SMALL = {"hidden_units": [16], "hcnet": HCNet(99, key_fields=["item"]), "counts": False}
 CASES = {
-    **{name: (name, {}) for name in models.__all__},
+    **{name: (name, {} if name in BASIC_MODELS else SMALL) for name in models.__all__},
     "DCNv2 mixture": (
         "DCNv2",
         {
@@ -45,9 +47,20 @@ def spec():
 def trained(request, spec):
     keras.utils.set_random_seed(0)
     name, options = request.param
+    if name not in BASIC_MODELS:
+        history = tfctr.Sequence("history", share="item", max_length=3)
+        features = [history if f.name == "history" else f for f in FEATURES]
+        labels = ["click", "buy"] if name in ("ESMM", "PLE") else "click"
+        spec = tfctr.FeatureSpec(features, labels).adapt(LOG)
     model = getattr(models, name)(spec, learning_rate=0.01, **options)
+    if name not in (*BASIC_MODELS, "DIN"):  # Compiling would take most of their time.
+        model.compile(jit_compile=False)
     model.fit(spec.dataset(LOG, 128, shuffle=True), epochs=4, verbose=0)
-    return model, model.predict(spec.dataset(NEW_ROWS), verbose=0)
+    return model, clicks(model.predict(spec.dataset(NEW_ROWS), verbose=0))
+
+
+def clicks(scores):
+    return scores["click"] if isinstance(scores, dict) else scores
 
 
 class TestContract:
@@ -62,21 +75,24 @@ class TestContract:
         copy = keras.saving.load_model(tmp_path / "model.keras")
         assert type(copy) is type(model)
         assert int(copy.optimizer.iterations) == int(model.optimizer.iterations)
-        np.testing.assert_allclose(copy(encode(copy.spec, NEW_ROWS)), scores, atol=1e-5)
+        np.testing.assert_allclose(clicks(copy(encode(copy.spec, NEW_ROWS))), scores, atol=1e-5)
 
     def test_exports_with_equal_scores(self, trained, spec, tmp_path):
         model, scores = trained
         path = tfctr.export(model, tmp_path)
-        served = cpp_loader.score_rows(path, spec, NEW_ROWS)
+        outputs = cpp_loader.Model(path).run(
+            "serving_default", cpp_loader.as_request(spec, NEW_ROWS)
+        )
+        served = outputs["click" if len(outputs) > 1 else "probability"]
         np.testing.assert_allclose(served, scores[:, 0], atol=1e-5)
         assert not cpp_loader.ops(path) - cpp_loader.ALLOWED_OPS
         assert not cpp_loader.without_gpu_kernels(path)
 
-    def test_a_score_does_not_depend_on_the_batch(self, trained, spec):
+    def test_a_score_does_not_depend_on_the_batch(self, trained):
         model, scores = trained
         for rows in [7], [200, 3, 3, 0]:
-            batch = {name: x[rows] for name, x in encode(spec, NEW_ROWS).items()}
-            np.testing.assert_allclose(model(batch), scores[rows], atol=1e-5)
+            batch = {name: x[rows] for name, x in encode(model.spec, NEW_ROWS).items()}
+            np.testing.assert_allclose(clicks(model(batch)), scores[rows], atol=1e-5)
 
 
 def test_fm_is_exact_for_numbers_and_lists(spec):

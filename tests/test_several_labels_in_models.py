@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import tfctr
+from tests.helpers import BASIC_MODELS
 from tests.own_model import NFM
 from tfctr import models
 from tfctr._cli import main
@@ -26,7 +27,9 @@ def spec():
     return tfctr.FeatureSpec.infer(LOG, ["loss", ODD, tfctr.Regression(SECONDS)])
 
 
-@pytest.mark.parametrize("kind", [NFM, *(getattr(models, name) for name in models.__all__)])
+@pytest.mark.parametrize(
+    "kind", [NFM, *(getattr(models, name) for name in [*BASIC_MODELS, "MMoE", "PLE"])]
+)
 def test_each_label_is_learnt_under_its_own_name(kind, spec, tmp_path):
     small = {"hidden_units": [16], "embedding_dim": 4, "batch_norm": False, "embedding_l2": 0}
     options = {k: v for k, v in small.items() if k in kind.Options.declared()}

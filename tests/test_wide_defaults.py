@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tfctr
+from tests.helpers import GENERAL_MODELS
 from tfctr import models
 
 
@@ -37,7 +38,7 @@ def specs(request):
     return request.param(120), request.param(960)
 
 
-@pytest.mark.parametrize("name", models.__all__)
+@pytest.mark.parametrize("name", GENERAL_MODELS)
 def test_eight_times_the_width_costs_about_eight_times_as_much_at_most(name, specs):
     narrow, broad = (cost(getattr(models, name)(spec)) for spec in specs)
     assert (broad <= 9 * narrow).all()

@@ -69,7 +69,7 @@ class TargetAttention(MaskedLayer):
         self.bias = self.add_weight(shape[1:], "zeros", name="bias")
         self.w = self.add_weight((self.hidden_units[-1], 1), "glorot_uniform", name="w")
         self.places = (
-            self.add_weight(items_shape[1:2], "zeros", name="places") if self.recency else 0
+            self.add_weight(items_shape[1:2], self._ages, name="places") if self.recency else 0
         )
         self.deeper.build((None, None, shape[1]))
 
@@ -84,23 +84,23 @@ class TargetAttention(MaskedLayer):
     ) -> tf.Tensor:
         if not all(sharing.shared(x).all() for x in (items, mask) if x is not None):
             return self.call(query, items, mask)
-        items, mask = without_padding(
-            *(x if x is None else sharing.first(x) for x in (items, mask))
-        )
-        n, d = items.shape[1:]
-        # A matrix for each context takes `[q, 1]` to the first layer of all its items.
-        of_query = self.query_kernel[:, None] + tf.einsum(
-            "cnd,du->cdnu", items, self.product_kernel
-        )
-        of_one = items @ self.item_kernel + self.bias
-        kernels = tf.reshape(
-            tf.concat([of_query, of_one[:, None]], 1), [-1, d + 1, n * self.bias.shape[0]]
-        )
+        once = None if mask is None else sharing.first(mask)
+        items, mask = without_padding(sharing.first(items), once)
+        (n, d), units = items.shape[1:], self.hidden_units[0]
+        # For each context, one matrix takes `[q, 1]` to the first layer of all its items.
+        products = tf.transpose(items, [0, 2, 1])[..., None] * self.product_kernel[:, None]
+        constants = (items @ self.item_kernel + self.bias)[:, None]
+        kernels = tf.concat([products + self.query_kernel[:, None], constants], axis=1)
         queries = tf.reshape(
-            tf.concat([query, tf.ones_like(query[:, :1])], 1), [-1, sharing.n, d + 1]
+            tf.pad(query, [[0, 0], [0, 1]], constant_values=1), [-1, sharing.n, d + 1]
         )
-        hidden = tf.reshape(queries @ kernels, [-1, sharing.n, n, self.bias.shape[0]])
-        return tf.reshape(self._weights(hidden, mask[:, None]) @ items, [-1, d])
+        hidden = queries @ tf.reshape(kernels, [-1, d + 1, n * units])
+        weights = self._weights(tf.reshape(hidden, [-1, sharing.n, n, units]), mask[:, None])
+        return tf.reshape(weights @ items, [-1, d])
+
+    def _ages(self, shape: tuple[int], dtype: Any) -> tf.Tensor:
+        """Under a softmax, the `k`-th newest item starts with a weight of `1/k`."""
+        return -tf.math.log(tf.range(shape[0], 0, -1, dtype=dtype)) * float(self.softmax)
 
     def _weights(self, hidden: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
         last = tf.reshape(self.deeper(self.activation(hidden)), [-1, self.hidden_units[-1]])

@@ -36,7 +36,8 @@ class ESMM(ReadyModel):
         if len(targets) != 2 or not all(target.classes for target in targets):
             expected = "one with two binary labels for ESMM, the click and then the conversion"
             raise _checks.invalid("spec", expected, list(targets))
-        return [towers(parts, [parts.mlp(attended(parts))] * 2)]
+        x, matches = attended(parts)
+        return [towers(parts, [parts.mlp(x)] * 2), *matches]
 
     def loss_arguments(self, y: Any, y_pred: Any, weights: Any) -> tuple[Any, Any, Any]:
         click, conversion = (target.name for target in self.targets)

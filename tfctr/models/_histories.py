@@ -10,8 +10,10 @@ from tfctr import layers
 from tfctr.features import FeatureSpec, Field
 from tfctr.layers._mlp import checked_units
 from tfctr.models._options import Option, one_of
-from tfctr.models._parts import Parts
+from tfctr.models._parts import Parts, Term
 from tfctr.models._shared_options import DeepOptions
+
+_MATCH_SCALE = 10  # Embeddings are small, and their products smaller still.
 
 
 class History(NamedTuple):
@@ -65,19 +67,23 @@ def histories(parts: Parts) -> list[History]:
     return found
 
 
-def attended(parts: Parts) -> KerasTensor:
-    """`x_0` with each history's weighted sum, and with that sum's product with the candidate."""
-    o, joined = parts.options, [parts.x0]
+def attended(parts: Parts) -> tuple[KerasTensor, list[Term]]:
+    """Weighs each history against its candidate `q`, and sums it to `u`.
+
+    Returns:
+        `x_0` joined with each `u` and `u ⊙ q`; and for each the term `w · (u ⊙ q)`, which starts as
+        their inner product. An MLP alone is slow to learn which items go together.
+    """
+    o, joined, terms = parts.options, [parts.x0], []
+    options = {"softmax": o.softmax, "recency": o.recency, "dtype": o.policy}
+    weigh = functools.partial(
+        keras.layers.Dense, 1, use_bias=False, kernel_initializer="ones", dtype=o.policy
+    )
     for i, history in enumerate(histories(parts)):
-        interest = layers.TargetAttention(
-            o.attention_units,
-            softmax=o.softmax,
-            recency=o.recency,
-            dtype=o.policy,
-            name=f"attention_{i}",
-        )(*history)
-        joined += [interest, interest * history.candidate]
-    return parts.join(joined)
+        u = layers.TargetAttention(o.attention_units, name=f"attention_{i}", **options)(*history)
+        joined += [u, u * history.candidate]
+        terms.append(parts.term(f"match_{i}", weigh, _MATCH_SCALE * joined[-1]))
+    return parts.join(joined), terms
 
 
 def _candidate(spec: FeatureSpec, sequence: Field) -> str | None:

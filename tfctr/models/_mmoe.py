@@ -28,7 +28,7 @@ class MMoE(ReadyModel):
 
     @staticmethod
     def terms(parts: Parts) -> list[Term]:
-        x = attended(parts)
+        x, matches = attended(parts)
         experts = [parts.mlp(x, f"expert_{k}_") for k in range(parts.options.num_experts)]
         gates = (layers.ExpertGate(dtype=parts.policy_for(x), name=n) for n in parts.names("gate"))
-        return [towers(parts, [gate(x, experts) for gate in gates])]
+        return [towers(parts, [gate(x, experts) for gate in gates]), *matches]

@@ -40,7 +40,7 @@ class PLE(ReadyModel):
         def mixed(x: KerasTensor, among: list[KerasTensor], name: str) -> KerasTensor:
             return layers.ExpertGate(dtype=parts.policy_for(x), name=name)(x, among)
 
-        common = attended(parts)
+        common, matches = attended(parts)
         each = [common] * len(o.targets)
         for level in range(o.num_levels):
             shared = experts(common, o.num_shared_experts, f"shared_{level}")
@@ -51,4 +51,4 @@ class PLE(ReadyModel):
             each = [mixed(x, private[i] + shared, f"gate_{level}_{i}") for i, x in enumerate(each)]
             if level + 1 < o.num_levels:
                 common = mixed(common, [*itertools.chain(*private), *shared], f"gate_{level}")
-        return [towers(parts, each)]
+        return [towers(parts, each), *matches]

@@ -17,6 +17,7 @@ from tfctr.data._split import TimeColumn
 from tfctr.features import Feature, FeatureSpec, _labels
 from tfctr.io._open import SourceLike, open_repeatable
 from tfctr.layers._spec_layer import find_spec
+from tfctr.models._histories import attendable
 from tfctr.models._model import Model
 from tfctr.models._options import averaging_epochs
 from tfctr.training._grow import grow
@@ -124,6 +125,8 @@ def plain_name(model: str) -> str:
 def _makes(spec: FeatureSpec, model: Callable | None, members: int | None) -> list[Make]:
     is_small = spec.num_rows < SMALL_LOG
     members = members or (6 if is_small else 3 if spec.num_rows < _LARGE_LOG else 1)
+    if not model and (len(spec.targets) > 1 or attendable(spec)):
+        model = models.MMoE if len(spec.targets) > 1 else models.DIN
     gated = 2 * members // 3 if is_small and not model else 0
     kinds = [(model or models.CountNet, members - gated), (models.GatedNet, gated)]
     return [Make(functools.partial(_fitting, kind, spec), count) for kind, count in kinds if count]
