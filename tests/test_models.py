@@ -17,7 +17,8 @@ LOG, FEATURES = every_kind(rows=2048)
 NEW_ROWS = every_kind(rows=256, seed=1)[0]
 NEW_ROWS["item"] = ["new", "-1", str(2**40), "größe\0", *NEW_ROWS["item"][4:]]
 NEW_ROWS["price"][:3] = np.inf, -3, 1.6e18
-LOG["buy"] = LOG["click"] * (LOG["ip"] % 2)
+for rows in LOG, NEW_ROWS:
+    rows["buy"] = rows["click"] * (rows["ip"] % 2)
 
 SMALL = {"hidden_units": [16], "hcnet": HCNet(99, key_fields=["item"]), "counts": False}
 CASES = {
@@ -85,7 +86,7 @@ class TestContract:
         )
         served = outputs["click" if len(outputs) > 1 else "probability"]
         np.testing.assert_allclose(served, scores[:, 0], atol=1e-5)
-        assert not cpp_loader.ops(path) - cpp_loader.ALLOWED_OPS
+        assert cpp_loader.ops(path) - cpp_loader.ALLOWED_OPS == set()
         assert not cpp_loader.without_gpu_kernels(path)
 
     def test_a_score_does_not_depend_on_the_batch(self, trained):

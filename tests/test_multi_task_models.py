@@ -31,10 +31,12 @@ def test_esmms_loss_is_that_of_the_click_and_of_the_product(spec):
     joint = log_loss(LOG["click"] & (LOG["buy"] == 1), p["click"] * p["buy"])
     joint[LOG["click"] & np.isnan(LOG["buy"])] = 0
     expected = log_loss(LOG["click"], p["click"]).mean() + 3 * joint.mean()
-    assert model.compute_loss(x, y, model(x), weights) == pytest.approx(expected, rel=1e-4)
+    assert model.compute_loss(x, y, model(x), weights).numpy() == pytest.approx(expected, rel=1e-4)
     averaged = models.Ensemble(spec, members=[model])
     averaged.compile(loss_weights={"click": 1, "buy": 3})
-    assert averaged.compute_loss(x, y, model(x), weights) == pytest.approx(expected, rel=1e-4)
+    assert averaged.compute_loss(x, y, model(x), weights).numpy() == pytest.approx(
+        expected, rel=1e-4
+    )
 
 
 def test_esmms_second_output_is_the_conversion_given_a_click():

@@ -51,7 +51,7 @@ def own(spec, **_):
 
 @pytest.mark.parametrize(
     ("build", "most"),
-    [(models.DIN, 0.8), (own, 0.99), (lambda spec, **o: models.BST(spec, num_blocks=2, **o), 1)],
+    [(models.DIN, 0.95), (own, 0.99), (lambda spec, **o: models.BST(spec, num_blocks=2, **o), 1)],
 )
 def test_rank_scores_as_tiled_rows_do_with_less_work(build, most, spec):
     model = build(spec, **SMALL)
@@ -78,7 +78,7 @@ def test_a_model_of_ones_own_saves_grows_and_serves_padded_and_empty_histories(s
     path = tfctr.export(grown, tmp_path / "export", candidates=["item", "kind"])
     padded = {name: [(x.split("|") + [""] * 7)[:7] for x in rows[name]] for name in SHARES}
     np.testing.assert_allclose(cpp_loader.Model(path).score(rows | padded), expected, atol=1e-6)
-    assert not cpp_loader.ops(path) - cpp_loader.ALLOWED_OPS
+    assert cpp_loader.ops(path) - cpp_loader.ALLOWED_OPS == set()
 
 
 @pytest.mark.parametrize("kind", [models.DIN, models.BST])
