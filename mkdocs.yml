@@ -7,6 +7,8 @@ nav:
   - Models and layers: models.md
   - Sources: sources.md
   - Features: features.md
+  - Sequences: sequences.md
+  - Several labels: labels.md
   - Judging and explaining: evaluation.md
   - Serving: serving.md
   - Daily retraining: retraining.md

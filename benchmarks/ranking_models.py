@@ -122,7 +122,7 @@ def step(name: str) -> str:
     log, model = _synthetic(name, 40 * rechub.BATCH)
     ends: list[float] = []
     clock = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: ends.append(time.process_time())
+        on_train_batch_end=lambda batch, logs: ends.append(time.process_time())
     )
     model.fit(log, batch_size=rechub.BATCH, callbacks=[clock], verbose=0)
     return f"{1000 * statistics.median(np.diff(ends)):.1f} ms"

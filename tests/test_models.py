@@ -20,7 +20,8 @@ NEW_ROWS["price"][:3] = np.inf, -3, 1.6e18
 for rows in LOG, NEW_ROWS:
     rows["buy"] = rows["click"] * (rows["ip"] % 2)
 
-SMALL = {"hidden_units": [16], "hcnet": HCNet(99, key_fields=["item"]), "counts": False}
+SMALL = {"hidden_units": [16], "counts": False, "batch_norm": False}
+FEW = [FEATURES[0], FEATURES[4], tfctr.Sequence("history", share="item", max_length=3)]
 CASES = {
     **{name: (name, {} if name in BASIC_MODELS else SMALL) for name in models.__all__},
     "DCNv2 mixture": (
@@ -49,12 +50,10 @@ def trained(request, spec):
     keras.utils.set_random_seed(0)
     name, options = request.param
     if name not in BASIC_MODELS:
-        history = tfctr.Sequence("history", share="item", max_length=3)
-        features = [history if f.name == "history" else f for f in FEATURES]
         labels = ["click", "buy"] if name in ("ESMM", "PLE") else "click"
-        spec = tfctr.FeatureSpec(features, labels).adapt(LOG)
+        spec = tfctr.FeatureSpec(FEW, labels).adapt(LOG)
     model = getattr(models, name)(spec, learning_rate=0.01, **options)
-    if name not in (*BASIC_MODELS, "DIN"):  # Compiling would take most of their time.
+    if name not in BASIC_MODELS:  # Compiling would take most of their time.
         model.compile(jit_compile=False)
     model.fit(spec.dataset(LOG, 128, shuffle=True), epochs=4, verbose=0)
     return model, clicks(model.predict(spec.dataset(NEW_ROWS), verbose=0))
@@ -78,11 +77,11 @@ class TestContract:
         assert int(copy.optimizer.iterations) == int(model.optimizer.iterations)
         np.testing.assert_allclose(clicks(copy(encode(copy.spec, NEW_ROWS))), scores, atol=1e-5)
 
-    def test_exports_with_equal_scores(self, trained, spec, tmp_path):
+    def test_exports_with_equal_scores(self, trained, tmp_path):
         model, scores = trained
         path = tfctr.export(model, tmp_path)
         outputs = cpp_loader.Model(path).run(
-            "serving_default", cpp_loader.as_request(spec, NEW_ROWS)
+            "serving_default", cpp_loader.as_request(model.spec, NEW_ROWS)
         )
         served = outputs["click" if len(outputs) > 1 else "probability"]
         np.testing.assert_allclose(served, scores[:, 0], atol=1e-5)
@@ -161,6 +160,16 @@ def test_each_model_builds_its_own_hcnet(spec):
     assert not hcnet.built
     assert first.codebook.table is not second.codebook.table
     assert first.key_fields == (3,)
+
+
+@pytest.mark.parametrize("name", ["AutoInt", "DLRM", "FinalMLP", "QNN"])
+def test_the_memory_of_pairs_reaches_the_score(name, spec):
+    model = getattr(models, name)(spec, hcnet=HCNet(99), **SMALL)
+    randomize(model, scale=0.2)
+    batch = encode(spec, NEW_ROWS)
+    before = model(batch)
+    randomize(model.get_layer("hcnet").codebook, seed=1)
+    assert np.abs(model(batch) - before).max() > 1e-3
 
 
 def test_fitting_without_labels_is_explained(spec):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -28,7 +29,7 @@ def spec():
 
 def spelt(spec, **cells):
     """Each given sequence of one row as its slots hold it, with `_` for missing and `?` unseen."""
-    ids = encode(spec, {name: [cells.get(name, "")] for name in LOG})["ids"][0]
+    ids = spec.encode({name: tf.constant([cells.get(name, "")]) for name in LOG})["ids"].numpy()[0]
     return [
         "".join(["_", "?", *f.layout.vocabulary][i - f.rows.start] for i in ids[f.slots])
         for f in spec.fields
@@ -39,8 +40,12 @@ def spelt(spec, **cells):
 @given(st.lists(st.sampled_from(["a", "b", "c", "new", ""]), max_size=7), st.integers(0, 4))
 def test_it_keeps_the_newest_items_their_order_and_blanks_whatever_the_padding(spec, items, pads):
     expected = "".join({"": "_", "new": "?"}.get(x, x) for x in items).rstrip("_").rjust(3, "_")
-    for cell in "|".join(items + [""] * pads), [*items, ""] + [None] * pads:
-        assert spelt(spec, items=cell) == [expected[-3:]]
+    assert spelt(spec, items="|".join(items + [""] * pads)) == [expected[-3:]]
+
+
+def test_a_list_column_reads_as_its_text_does(spec):
+    lists = {**LOG, "kinds": [[x or None for x in cell.split("|")] for cell in LOG["kinds"]]}
+    np.testing.assert_equal(encode(spec, lists), encode(spec, LOG))
 
 
 def test_parallel_sequences_stay_aligned_and_others_do_not_move_each_other(spec):

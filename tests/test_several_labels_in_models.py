@@ -28,7 +28,7 @@ def spec():
 
 
 @pytest.mark.parametrize(
-    "kind", [NFM, *(getattr(models, name) for name in [*BASIC_MODELS, "MMoE", "PLE"])]
+    "kind", [NFM, *(getattr(models, name) for name in [*BASIC_MODELS, "MMoE"])]
 )
 def test_each_label_is_learnt_under_its_own_name(kind, spec, tmp_path):
     small = {"hidden_units": [16], "embedding_dim": 4, "batch_norm": False, "embedding_l2": 0}

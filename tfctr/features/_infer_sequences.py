@@ -26,7 +26,7 @@ _USER_WORDS = {"user", "uid", "customer", "member", "visitor"}
 def with_sequences(
     source: Source, features: dict[str, Feature], by_hand: Collection[str]
 ) -> dict[str, Feature]:
-    """Makes sequences of such inferred lists, and a category of each column that is shared."""
+    """Makes sequences of such inferred lists, and a category of each column that a list shares."""
     inferred = {name: f for name, f in features.items() if name not in by_hand}
     lists = {k: f for k, f in inferred.items() if type(f) is MultiValued and not f.weighted}
     singles = {
@@ -38,9 +38,9 @@ def with_sequences(
     for name, column in _matches(source, lists, singles).items() if lists and singles else ():
         options = {f.name: getattr(lists[name], f.name) for f in dataclasses.fields(Sequence)}
         features[name] = Sequence(**{**options, "share": singles[column].owner})
-    for owner in {f.owner for f in features.values() if f.owner != f.name}:
-        if isinstance(inferred.get(owner), Numeric):
-            features[owner] = Categorical(owner)
+    for f in list(features.values()):
+        if isinstance(f, MultiValued) and isinstance(inferred.get(f.owner), Numeric):
+            features[f.owner] = Categorical(f.owner, exact_keys=f.exact_keys)
     return features
 
 
