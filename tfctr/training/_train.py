@@ -65,7 +65,8 @@ def train(
         time: A column by which the latest rows are held out.
         group: A column, such as the user, whose values are held out whole.
         model: The name or class of a ready model, or a function from a spec to a compiled model.
-            By default a `CountNet` or, on a log of under 120,000 rows, a mix with `GatedNet`s.
+            By default a `CountNet` or, on a log of under 120,000 rows, a mix with `GatedNet`s;
+            `MMoE` for several labels, and otherwise `DIN` for a history.
         members: How many networks are averaged. By default six on such a log, three up to a million
             rows, and then one.
         fraction: The share of the rows that is held out.
