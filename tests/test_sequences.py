@@ -112,6 +112,14 @@ def test_infer_recognises_a_list_of_another_columns_values(spell, as_text):
     assert type(tags) is MultiValued
 
 
+@pytest.mark.parametrize("spell", [str, lambda items: " ".join([*items, *"00000"][:5])])
+def test_a_printed_or_padded_history_reads_as_a_list_does(spell):
+    log = shop("p{}".format)[0]
+    text = log.assign(past=list(map(spell, log["past"])))
+    batches = [encode(FeatureSpec.infer(rows, "y"), rows)["ids"] for rows in (log, text)]
+    np.testing.assert_equal(*batches)
+
+
 def test_a_shared_column_is_a_category_though_it_looks_like_a_quantity():
     log = shop(int)[0].rename(columns={"shown": "num_views"})
     spec = FeatureSpec.infer(log, "y", overrides=[Sequence("past", share="num_views")])

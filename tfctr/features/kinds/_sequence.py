@@ -46,6 +46,8 @@ class Sequence(MultiValued):
         max_length: How many of the newest items are used.
         separator: What stands between the items in text, and so in a request.
         pooling: Weights each of `n` items by `1/n` (`"mean"`), `1` (`"sum"`) or `1/√n` (`"sqrtn"`).
+        padding: An item that only fills lists up, such as `"0"`, and counts as blank.
+        brackets: Whether text such as `['a', 'b']` or `[1 2]` is read as the list that it shows.
 
     Example:
         >>> log = {"item": ["a", "b", "a", "b"], "history": ["", "a", "a|b", "b|a||b"]}
@@ -60,6 +62,7 @@ class Sequence(MultiValued):
     max_length: int = 50
     weighted: ClassVar[bool] = False  # type: ignore[misc]
     truncate: ClassVar[bool] = True  # type: ignore[misc]
+    keep: ClassVar[Any] = "last"  # type: ignore[misc]
 
     def categories(self, cells: pa.StringArray) -> tuple[pa.StringArray, np.ndarray]:
         lists = self._split(_text.to_tensor(cells))
@@ -92,7 +95,8 @@ class Sequence(MultiValued):
         return joined(parts)
 
     def describe(self, field: Field) -> str:
-        return f"{TextFeature.describe(self, field)}; the last {self.max_length} items, in order"
+        items = f"the last {self.max_length} items, in order"
+        return f"{TextFeature.describe(self, field)}; {items}{self._notes(field.statistics)}"
 
     def probes(self, state: Vocabulary) -> list[Any]:
         items = super().probes(state)
@@ -111,7 +115,7 @@ class Sequence(MultiValued):
         return Encoded(ids, tf.where((count == 0) & last, 1.0, values), codes[:, -1:])
 
     def _split(self, text: tf.Tensor) -> tf.RaggedTensor:
-        return tf.strings.split(text, self.separator)
+        return self._items(text)
 
     def _places(self, lists: tf.RaggedTensor, padding: tf.Tensor) -> tf.Tensor:
         """Where each row's newest items lie in `lists.values`, with -1 before its first."""
@@ -134,7 +138,7 @@ class _Counting(Counting):
     _length_sum = 0
 
     def look(self, block: Block) -> Any:
-        text = self._feature.read(block)
+        text = self._feature._plain(self._feature.read(block))
         separators = np.asarray(pc.count_substring(text, self._feature.separator), np.int64)
         return super().look(block), int(separators @ separators)
 
