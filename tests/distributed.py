@@ -31,7 +31,12 @@ def mirrored(folder):
     log["id"] = log["ip"]
     batches, results = spec.adapt(log).dataset(log, 64), {}
     for name in BASIC_MODELS:
-        deep = {"hidden_units": [4], "embedding_dim": 2, "batch_norm": False}
+        deep = {
+            "hidden_units": [4],
+            "embedding_dim": 2,
+            "batch_norm": False,
+            "counts": name == "DNN",
+        }
         options = {} if name in ("Linear", "Poly2", "FM") else deep
         options = {**options, "hcnet": HCNet(50, l2=0.01)} if name == "MemoNet" else options
         alone = getattr(tfctr.models, name)(spec, **options)
@@ -45,7 +50,7 @@ def mirrored(folder):
         results[name] = _distance(a, b), _distance(a, start), *losses
 
     with strategy.scope():  # The last batch has one row, and two replicas to normalise it.
-        model = tfctr.models.DNN(spec, hidden_units=[4], batch_norm=True)
+        model = tfctr.models.DNN(spec, hidden_units=[4], batch_norm=True, counts=False)
     model.fit(spec.dataset(log, 191), verbose=0)
     served = tfctr.serving.load(tfctr.export(model, folder)).predict(log)
     np.testing.assert_allclose(served, model.predict(batches, verbose=0)[:, 0], atol=1e-5)
@@ -66,8 +71,8 @@ def half_precision(folder):
         model.compile(scaled, steps_per_execution=8)
     history = model.fit(log, batch_size=64, epochs=4, class_weight={1: 3}, verbose=0).history
     log.to_csv(path := f"{folder}/log.csv")
-    for how in "--label=click", f"--resume={folder}/m.keras":
-        assert main(["train", path, how, "--epochs=1", f"--save={folder}/m.keras"]) == 0
+    for how in ["--label=click", "--members=2"], [f"--resume={folder}/m.keras"]:
+        assert main(["train", path, *how, "--epochs=1", f"--save={folder}/m.keras"]) == 0
     return history["loss"], int(adam.iterations.numpy())
 
 

@@ -22,7 +22,7 @@ def trained(log, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cli")
     log.to_pandas().to_csv(folder / "log.csv")
     arguments = "--label click --model DCN-V2 --epochs 2 --exclude device --numeric hour"
-    arguments += f" --save {folder}/m.keras"
+    arguments += f" --members 1 --save {folder}/m.keras"
     with contextlib.redirect_stdout(io.StringIO()) as output:
         assert main(["train", f"{folder}/log.csv", *arguments.split(), f"--export={folder}/m"]) == 0
     return folder, output.getvalue()

@@ -120,6 +120,7 @@ def test_the_command_honours_tf_config_and_only_the_chief_writes(folder):
         "--label=click",
         "--exclude=w",
         "--epochs=1",
+        "--members=2",
         f"--export={folder}/m",
         f"--save={folder}/m.keras",
     ]
