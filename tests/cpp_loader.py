@@ -122,8 +122,9 @@ def without_gpu_kernels(folder):
         )
 
     def _meets(node, name, allowed):
-        default = next(a for a in op_defs[node.op].attr if a.name == name).default_value
-        value = node.attr.get(name, default)
+        value = node.attr.get(name)
+        if value is None:
+            value = next(a for a in op_defs[node.op].attr if a.name == name).default_value
         return value.s in allowed.s if allowed.s else value.type in allowed.type
 
     saved = meta_graph(folder)

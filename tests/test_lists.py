@@ -124,3 +124,9 @@ def test_a_spec_of_format_1_keeps_the_brackets_that_it_learnt():
     stored = {"version": 1, "label": None, "weight": None, "features": [feature], "adapted": None}
     (feature,) = FeatureSpec.from_json(json.dumps(stored)).features
     assert items(feature, "[a, b]") == ["[a", "b]"]
+
+
+def test_a_list_of_nothing_but_gaps_is_an_empty_one():
+    spec = tfctr.FeatureSpec([tfctr.MultiValued("tags")]).adapt({"tags": [["a"], ["a", "b"]]})
+    gaps, empty = (next(iter(spec.dataset({"tags": [row]}))) for row in ([None, None], []))
+    assert gaps["values"].numpy().tolist() == empty["values"].numpy().tolist()

@@ -10,6 +10,7 @@ import tensorflow as tf
 import tfctr
 from tests import cpp_loader
 from tests.helpers import encode, every_kind, randomize
+from tfctr.io import _cells
 from tfctr.layers import HCNet
 from tfctr.serving import _examples
 
@@ -132,7 +133,7 @@ def test_floats_are_the_categories_that_they_are_in_a_file():
     spec = tfctr.FeatureSpec([tfctr.Categorical("x")]).adapt({"x": ["a"]})
     (block,) = spec.open({"x": numbers}).read(["x"])
     parsed = _examples.parse(spec.fields, [example(x=float(x)) for x in numbers])["x"]
-    assert [x.decode() for x in parsed.numpy()] == spec.features[0].read(block).to_pylist()
+    assert [x.decode() for x in parsed.numpy()] == _cells.read_text(block, "x").to_pylist()
 
 
 def test_booleans_and_gaps_in_examples_score_as_in_a_file(tmp_path):

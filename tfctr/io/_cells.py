@@ -40,7 +40,8 @@ def _read_text(block: Block, column: str, cells: pa.Array, separator: str | None
             cells = pa.ListArray.from_arrays(cells.offsets, entries)
         if not is_list(cells.type) or separator is None:
             return as_text(cells)
-        cells = pc.fill_null(cells.cast(pa.list_(cells.type.value_type)), [])
+        kind = pa.string() if pa.types.is_null(cells.type.value_type) else cells.type.value_type
+        cells = pc.fill_null(cells.cast(pa.list_(kind)), [])
         items = as_text(cells.flatten())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
         raise DataError(
