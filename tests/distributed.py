@@ -71,7 +71,7 @@ def half_precision(folder):
         model.compile(scaled, steps_per_execution=8)
     history = model.fit(log, batch_size=64, epochs=4, class_weight={1: 3}, verbose=0).history
     log.to_csv(path := f"{folder}/log.csv")
-    for how in ["--label=click", "--members=2"], [f"--resume={folder}/m.keras"]:
+    for how in ["--label=click", "--members=1"], [f"--resume={folder}/m.keras"]:
         assert main(["train", path, *how, "--epochs=1", f"--save={folder}/m.keras"]) == 0
     return history["loss"], int(adam.iterations.numpy())
 

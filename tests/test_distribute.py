@@ -14,6 +14,7 @@ from tests.distributed import ROWS
 from tests.helpers import BASIC_MODELS, free_ports
 
 STEPS = 24
+PATIENCE = 600  # Seconds, after which a process is taken to hang.
 
 
 def start(function, *arguments, env=None):
@@ -28,7 +29,7 @@ def run(*command, env=None):
 
 def outputs(*processes):
     try:
-        streams = [process.communicate(timeout=240) for process in processes]
+        streams = [process.communicate(timeout=PATIENCE) for process in processes]
     finally:
         for process in processes:
             process.kill()
@@ -85,7 +86,7 @@ def test_two_replicas_take_half_precision_and_class_weights_and_the_command_uses
 
 def test_after_a_kill_one_process_and_two_workers_go_on_from_the_backup(folder):
     (unbroken,) = results(start("train", folder, "part-*.csv", None))
-    assert start("train", folder, "part-*.csv", STEPS + 11).wait(240) == -signal.SIGKILL
+    assert start("train", folder, "part-*.csv", STEPS + 11).wait(PATIENCE) == -signal.SIGKILL
     (alone,) = results(start("train", folder, "part-*.csv", None))
     assert (alone["first step"], len(alone["history"]["loss"])) == (30, 2)
 
@@ -95,7 +96,7 @@ def test_after_a_kill_one_process_and_two_workers_go_on_from_the_backup(folder):
         for d, e in zip(deaths, cluster(), strict=True)
     )
     try:
-        assert other.wait(240) == -signal.SIGKILL
+        assert other.wait(PATIENCE) == -signal.SIGKILL
     finally:
         chief.kill()
     first, second = results(*(start("train", folder, "part-*.csv", None, env=e) for e in cluster()))

@@ -127,6 +127,6 @@ def test_a_spec_of_format_1_keeps_the_brackets_that_it_learnt():
 
 
 def test_a_list_of_nothing_but_gaps_is_an_empty_one():
-    spec = tfctr.FeatureSpec([tfctr.MultiValued("tags")]).adapt({"tags": [["a"], ["a", "b"]]})
+    spec = FeatureSpec([MultiValued("tags")]).adapt({"tags": [["a"], ["a", "b"]]})
     gaps, empty = (next(iter(spec.dataset({"tags": [row]}))) for row in ([None, None], []))
     assert gaps["values"].numpy().tolist() == empty["values"].numpy().tolist()

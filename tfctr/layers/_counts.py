@@ -189,7 +189,8 @@ class Counts(SpecLayer):
 
     def _keys(self, inputs: Batch) -> tf.Tensor:
         """The key of each combination of each row. Like `_fold`, this is a stored format."""
-        fields = tf.transpose(tf.pad(_hashing.mix(inputs["keys"]), [[0, 0], [0, 1]]))
+        fields = tf.transpose(_hashing.mix(inputs["keys"]))
+        fields = tf.concat([fields, tf.zeros_like(fields[:1])], axis=0)  # For the padding.
         keys = tf.transpose(_hashing.mix(tf.reduce_sum(tf.gather(fields, self._members), axis=1)))
         return tf.bitwise.bitwise_and(keys, table.KEY_BITS) + np.arange(1, len(self._members) + 1)
 
