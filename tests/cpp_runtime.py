@@ -94,7 +94,9 @@ class Runtime:
     def _checked(self, name, *args):
         result = self._call(name, *args, self._status)
         if self._call("TF_GetCode", self._status, returns=c.c_int):
-            raise RuntimeError(self._call("TF_Message", self._status, returns=c.c_char_p).decode())
+            raise RuntimeError(
+                self._call("TF_Message", self._status, returns=c.c_char_p).decode(errors="replace")
+            )
         return result
 
 

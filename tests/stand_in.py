@@ -1,7 +1,7 @@
 """Stands in for `tensorflow_model_server` where there is none, on loopback.
 
 It runs the C++ loader, replays the warm-up file, and is as strict with requests as the server's
-source says that it is. It does not batch, watch for versions or use a GPU.
+source says that it is. `test_server.py` passes on both. It has no batching of its own, and no GPU.
 """
 
 import base64
@@ -26,13 +26,17 @@ from tensorflow_serving.apis import (
 
 from tests import cpp_loader
 
-MAX_BATCH_SIZE = 1000
-
 
 class Servable(prediction_service_pb2_grpc.PredictionServiceServicer):
     def __init__(self, name, base):
-        folder = max(pathlib.Path(base).glob("[0-9]*"), key=lambda path: int(path.name))
-        self.name, self.version, self.model = name, int(folder.name), cpp_loader.Model(folder)
+        self.name, self.base, self.version = name, pathlib.Path(base), None
+        self.load_newest()
+
+    def load_newest(self):
+        folder = max(self.base.glob("[0-9]*"), key=lambda path: int(path.name))
+        if self.version == int(folder.name):
+            return
+        self.version, self.model = int(folder.name), cpp_loader.Model(folder)
         self.warmed = []
         records = list(tf.data.TFRecordDataset(folder / "assets.extra/tf_serving_warmup_requests"))
         assert len(records) <= 1000
@@ -45,24 +49,18 @@ class Servable(prediction_service_pb2_grpc.PredictionServiceServicer):
                 self.run(signature, {k: tf.make_ndarray(x) for k, x in request.inputs.items()})
             else:
                 examples = [x.SerializeToString() for x in request.input.example_list.examples]
-                self.run_examples(kind.removesuffix("_log"), signature, examples)
+                self.run(signature, {"inputs": examples})
             self.warmed.append(signature)
 
     def check(self, name, version):
+        self.load_newest()
         if name != self.name or version not in (None, self.version):
             raise LookupError(f"Servable not found for request: Latest({name})")
 
     def run(self, signature, inputs):
         if set(inputs) != set(self.signature(signature).inputs):
             raise RuntimeError("input tensor alias not found in signature")
-        if any(np.ndim(x) and len(x) > MAX_BATCH_SIZE for x in inputs.values()):
-            raise RuntimeError("Task size is larger than maximum input batch size")
         return self.model.run(signature, inputs)
-
-    def run_examples(self, method, signature, examples):
-        if self.signature(signature).method_name != f"tensorflow/serving/{method}":
-            raise RuntimeError(f"Expected {method} signature method_name")
-        return self.run(signature, {"inputs": examples})
 
     def signature(self, name):
         if name not in self.model.signatures:
@@ -102,18 +100,19 @@ class Servable(prediction_service_pb2_grpc.PredictionServiceServicer):
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
 
     def rest(self, method, body):
+        if not method:
+            status = {"version": str(self.version), "state": "AVAILABLE"}
+            return {"model_version_status": [status]}
         if method == "/metadata":
             signatures = json_format.MessageToDict(
                 self.metadata(), preserving_proto_field_name=True
             )
             return {"metadata": {"signature_def": signatures}}
-        name = body.get("signature_name", "serving_default")
+        name = body.get("signature_name") or "serving_default"
         if method == ":predict":
             return self._rest_predict(name, body)
         context = _example(body.get("context", {}))
-        outputs = self.run_examples(
-            method[1:], name, [context + _example(x) for x in body["examples"]]
-        )
+        outputs = self.run(name, {"inputs": [context + _example(x) for x in body["examples"]]})
         if method == ":regress":
             return {"results": outputs["outputs"].tolist()}
         rows = zip(outputs["classes"].tolist(), outputs["scores"].tolist(), strict=True)
@@ -123,6 +122,8 @@ class Servable(prediction_service_pb2_grpc.PredictionServiceServicer):
         wanted = self.signature(name).inputs
         if ("instances" in body) == ("inputs" in body):
             raise RuntimeError("Not formatted correctly: expecting only 'inputs' or 'instances'")
+        if len(wanted) == 1:
+            body = _named(body, *wanted)
         if rows := body.get("instances"):
             if any(row.keys() != set(wanted) for row in rows):
                 raise RuntimeError(
@@ -137,6 +138,17 @@ class Servable(prediction_service_pb2_grpc.PredictionServiceServicer):
             return {"predictions" if rows else "outputs": named.popitem()[1]}
         by_row = [dict(zip(named, row, strict=True)) for row in zip(*named.values(), strict=True)]
         return {"predictions": by_row} if rows else {"outputs": named}
+
+
+def _named(body, name):
+    """A lone input may go without its name."""
+
+    def named(x):
+        return x if isinstance(x, dict) and "b64" not in x else {name: x}
+
+    if "inputs" in body:
+        return {"inputs": named(body["inputs"])}
+    return {"instances": list(map(named, body["instances"]))}
 
 
 def _values(value, dtype):
@@ -157,10 +169,11 @@ def _example(values):
     for name, value in values.items():
         feature = example.features.feature[name]
         for item in value if isinstance(value, list) else [value]:
-            kind = {str: feature.bytes_list, float: feature.float_list}
-            kind.get(type(item), feature.int64_list).value.append(
-                item.encode() if isinstance(item, str) else item
-            )
+            kind = {float: "float_list", int: "int64_list", bool: "int64_list"}.get(type(item))
+            item = +item if kind else _values(item, tf.string)
+            if feature.WhichOneof("kind") not in (None, kind := kind or "bytes_list"):
+                raise RuntimeError(f"Got different types of value for feature: {name}")
+            getattr(feature, kind).value.append(item.encode() if isinstance(item, str) else item)
     return example.SerializeToString()
 
 
@@ -176,7 +189,7 @@ def serve(name, base):
                 servable.check(path[1], path[2] and int(path[2]))
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 status, reply = 200, servable.rest(path[3], json.loads(body or "{}"))
-            except (LookupError, RuntimeError) as error:
+            except (LookupError, RuntimeError, json.JSONDecodeError) as error:
                 status, reply = (
                     404 if isinstance(error, LookupError) else 400,
                     {"error": str(error)},

@@ -16,7 +16,7 @@ import tensorflow as tf
 
 import tfctr
 from tests import cpp_loader
-from tests.helpers import randomize
+from tests.helpers import every_kind, randomize
 from tfctr.serving import _check, _tables, _versions
 
 
@@ -79,6 +79,23 @@ def test_python_signature_takes_the_column_names(tmp_path):
     loaded = tf.saved_model.load(path)
     reply = loaded.signatures["serving_default"](**{k: tf.constant(v) for k, v in log.items()})
     np.testing.assert_allclose(reply["probability"], tfctr.serving.load(path).predict(log))
+
+
+def test_fixed_columns_are_no_inputs_and_batching_leaves_scores_alone(tmp_path):
+    log, features = every_kind(64)
+    model = random_model(tfctr.FeatureSpec(features, "click").adapt(log))
+    fixed = {"item": "a", "count": 3, "vector": [0.5, 0, 1], "history": ["b", "c"]}
+    options = {"candidates": ["price"], "xla_batch_sizes": [4, 2000], "batching": True}
+    scorer = tfctr.serving.load(tfctr.export(model, tmp_path, fixed=fixed, **options))
+    rows = {name: log[name] for name in ("ip", "price", "time")}
+    assert set(scorer.signatures["serving_default"].inputs) == rows.keys()
+    expected = model.predict(rows | {k: [x] * 64 for k, x in fixed.items()}, verbose=0)[:, 0]
+    np.testing.assert_allclose(scorer.predict(rows), expected, atol=1e-5)
+    np.testing.assert_allclose(scorer.rank(rows, rows).diagonal(), expected, atol=1e-5)
+    assert tfctr.evaluate(scorer, log).rows == scorer.check(rows).rows == 64
+    for bad in {"fixed": {"item": "never"}}, {"fixed": {"slot": 1}}, {"batching": {"size": 8}}:
+        with pytest.raises(ValueError, match=f"`{min(bad)}` must be"):
+            tfctr.export(model, tmp_path, **bad)
 
 
 def test_versions_count_up_and_stay_apart(tmp_path):

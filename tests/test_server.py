@@ -1,6 +1,7 @@
 """From an export to a client. Against the real server or its image if either is here, and
 otherwise against `stand_in.py`."""
 
+import concurrent.futures
 import contextlib
 import dataclasses
 import json
@@ -25,7 +26,7 @@ from tfctr.serving import Client, ServingError
 
 stand_in = pytest.importorskip("tests.stand_in", reason="needs tfctr[grpc]", exc_type=ImportError)
 
-IMAGE = "tensorflow/serving"
+IMAGE = "tensorflow/serving:2.20.0"
 ROWS = pd.DataFrame(
     {
         "User's Id": pd.array([2**62, 2**62 + 1, None, 7] * 600, "Int64"),
@@ -45,7 +46,7 @@ def exported(tmp_path_factory):
     model = tfctr.models.FM(spec.adapt(ROWS), embedding_dim=3)
     randomize(model)
     base = tmp_path_factory.mktemp("my models") / "clicks"
-    tfctr.export(model, base, candidates=["item", "vector"])
+    tfctr.export(model, base, candidates=["item", "vector"], batching=True)
     return base, tfctr.serving.load(base).predict(ROWS)
 
 
@@ -65,7 +66,7 @@ def real_server(base):
         command = ["docker", "run", "--rm", f"--name={name}", "-e", "MODEL_NAME=clicks"]
         command += ["-p", f"127.0.0.1:{rest}:8501", "-p", f"127.0.0.1:{rpc}:8500"]
         command += ["-v", f"{base}:/models/clicks:ro", IMAGE]
-    server = subprocess.Popen([*command, "--enable_batching"])
+    server = subprocess.Popen(command)
     try:
         for _ in range(300):
             with contextlib.suppress(requests.ConnectionError):
@@ -79,14 +80,17 @@ def real_server(base):
         server.kill()
 
 
+@contextlib.contextmanager
+def served(base):
+    real = shutil.which("tensorflow_model_server") or has_image()
+    with real_server(base) if real else stand_in.serve("clicks", base) as (rest, rpc):
+        yield {"http": f"http://127.0.0.1:{rest}", "grpc": f"grpc://127.0.0.1:{rpc}"}
+
+
 @pytest.fixture(scope="module")
 def urls(exported):
-    real = shutil.which("tensorflow_model_server") or has_image()
-    with real_server(exported[0]) if real else stand_in.serve("clicks", exported[0]) as ports:
-        yield {
-            scheme: f"{scheme}://127.0.0.1:{port}"
-            for scheme, port in zip(("http", "grpc"), ports, strict=True)
-        }
+    with served(exported[0]) as urls:
+        yield urls
 
 
 @pytest.fixture(params=["http", "grpc"])
@@ -98,6 +102,95 @@ def post(urls, method, body):
     return requests.post(f"{urls['http']}/v1/models/clicks:{method}", body)
 
 
+def request(rows):
+    text = dict.fromkeys(["User's Id", "tags", "item"], np.array(["a"] * rows, object))
+    return {**text, "price": np.ones(rows, "f4"), "vector": np.ones((rows, 2), "f4")}
+
+
+def test_a_faulty_client_fails_alone(urls, exported):
+    def good(scheme):
+        client = Client(urls[scheme], "clicks", batch_size=3)
+        return client.predict(ROWS[:30])
+
+    def odd():
+        client, errors = Client(urls["http"], "clicks"), []
+        for _ in range(5):
+            tall = client.run("serving_default", {**request(2), "price": np.ones((2, 1), "f4")})
+            assert tall["probability"].shape == (2,)
+            body = {"signature_name": "regress", "examples": [{"price": "secret"}]}
+            errors.append(post(urls, "regress", json.dumps(body)).json()["error"])
+        return errors
+
+    with concurrent.futures.ThreadPoolExecutor(5) as pool:
+        errors = pool.submit(odd)
+        for scores in pool.map(good, ["http", "grpc"] * 2):
+            np.testing.assert_allclose(scores, exported[1][:30], atol=1e-6)
+    assert all("no number" in error and "secret" not in error for error in errors.result())
+
+
+def test_requests_of_no_rows_and_of_more_than_a_batch(urls, exported):
+    client = Client(urls["grpc"], "clicks", batch_size=2400)
+    assert client.run("serving_default", request(0))["probability"].shape == (0,)
+    np.testing.assert_allclose(client.predict(ROWS), exported[1], atol=1e-6)
+    assert not (exported[0] / "1/batching_params.pbtxt").exists()
+
+
+@pytest.mark.parametrize(
+    ("method", "body", "status"),
+    [
+        ("regress", {"signature_name": "regress", "examples": [{"vector": [0.5, 1]}]}, 400),
+        ("regress", {"signature_name": "regress", "examples": [{"item": {"b64": "Yg=="}}]}, 200),
+        ("regress", {"signature_name": "regress", "examples": [{"item": True}]}, 200),
+        ("predict", {"signature_name": "regress", "instances": [{"b64": ""}]}, 200),
+        ("predict", {"signature_name": "examples", "inputs": [{"b64": ""}]}, 200),
+        (
+            "predict",
+            {"signature_name": "", "inputs": {k: x.tolist() for k, x in request(1).items()}},
+            200,
+        ),
+        ("predict", "{not JSON", 400),
+    ],
+)
+def test_what_the_server_takes_and_refuses(urls, method, body, status):
+    assert (
+        post(urls, method, body if isinstance(body, str) else json.dumps(body)).status_code
+        == status
+    )
+
+
+def test_a_served_model_is_checked_and_judged(urls, exported, tmp_path, capsys):
+    ROWS.assign(item="new").to_parquet(file := tmp_path / "rows.parquet")
+    assert main(["check", f"{urls['grpc']}/clicks", str(file)]) == 3
+    assert main(["evaluate", f"{urls['http']}/v1/models/clicks", str(file)]) == 0
+    assert "far from training in 'item' (unseen)" in capsys.readouterr().out
+
+
+def test_the_client_follows_a_new_version_with_other_inputs_and_outputs(tmp_path):
+    rows = {"flag": [True, False] * 2, "slot": [1, 1, 2, 2], "a": [0, 1] * 2, "b": [1, 1, 0, 0]}
+    first = tfctr.models.Linear(tfctr.FeatureSpec.infer(rows, "a", exclude=["b"]))
+    second = tfctr.models.Linear(tfctr.FeatureSpec.infer(rows, ["a", "b"]))
+    for model in first, second:
+        randomize(model)
+    tfctr.export(first, tmp_path, fixed={"slot": 2})
+    with served(tmp_path) as urls:
+        clients = [Client(url, "clicks") for url in urls.values()]
+        expected = first.predict({**rows, "slot": [2] * 4}, verbose=0)[:, 0]
+        for client in clients:
+            np.testing.assert_allclose(client.predict({"flag": rows["flag"]}), expected, atol=1e-6)
+        body = {"signature_name": "regress", "examples": [{"flag": True}, {"flag": False}]}
+        results = post(urls, "regress", json.dumps(body)).json()["results"]
+        np.testing.assert_allclose(results, expected[:2], atol=1e-6)
+
+        tfctr.export(second, tmp_path)
+        for _ in range(100):
+            if len(Client(urls["http"], "clicks").features) == 2:
+                break
+            time.sleep(0.2)
+        expected = second.predict(rows, verbose=0)["b"][:, 0]
+        for client in clients:
+            np.testing.assert_allclose(client.predict(rows)["b"], expected, atol=1e-6)
+
+
 def test_predict_splits_and_keeps_large_ids_exact(url, exported):
     scores = Client(url, "clicks", version=1).predict(ROWS.assign(extra=1))
     np.testing.assert_allclose(scores, exported[1], atol=1e-6)
@@ -106,11 +199,11 @@ def test_predict_splits_and_keeps_large_ids_exact(url, exported):
 
 
 def test_rank(url, exported):
-    client, candidates = Client(url, "clicks", batch_size=4), ROWS[:6]
+    client, candidates = Client(url, "clicks", batch_size=4), ROWS[:7]
     tiled = pd.merge(
         ROWS[["User's Id", "price", "tags"]][:2], candidates[["item", "vector"]], "cross"
     )
-    expected = client.predict(tiled).reshape(2, 6)
+    expected = client.predict(tiled).reshape(2, 7)
     np.testing.assert_allclose(client.rank(ROWS[:2], candidates), expected, atol=1e-6)
     context = {"User's Id": 2**62, "price": 0.5, "tags": ["a", "größe"]}
     for predictor in client, tfctr.serving.load(exported[0]):
@@ -122,8 +215,10 @@ def test_rank(url, exported):
 def test_the_servers_words_are_passed_on(url):
     with pytest.raises(ServingError, match=r"(?i)not f(ou|i)nd.*nothing"):
         Client(url, "nothing").predict(ROWS)
-    with pytest.raises(ServingError, match="larger than maximum input batch size"):
-        Client(url, "clicks", batch_size=2000).predict(ROWS)
+    with pytest.raises(ServingError, match="Input vector must have the shape"):
+        Client(url, "clicks").run(
+            "serving_default", {**request(1), "vector": np.ones((1, 3), "f4")}
+        )
     with pytest.raises(tfctr.io.DataError, match="no column 'price'"):
         Client(url, "clicks").predict(ROWS.drop(columns="price"))
 
@@ -156,7 +251,7 @@ def test_inspect_gives_commands_that_survive_a_shell(urls, exported, capsys):
     assert "in  'vector': float32 [-1, -1, 2]" in lines
     cpu, gpu = (shlex.split(line) for line in lines if line.startswith("docker"))
     assert f"{exported[0]}:/models/clicks:ro" in cpu
-    assert gpu[-1] == f"{IMAGE}:latest-gpu"
+    assert gpu[-1] == f"{IMAGE}-gpu"
     *_, body = shlex.split(lines[-1])
     (score,) = post(urls, "predict", body).json()["predictions"]
     assert 0 < score < 1

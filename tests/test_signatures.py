@@ -82,7 +82,9 @@ def test_any_other_shape_is_an_error(served, rows, name, shape):
 
 
 def test_an_unreadable_timestamp_is_an_error(served, rows):
-    with pytest.raises(RuntimeError, match=r"time holds what is no timestamp.*soon"):
+    with pytest.raises(
+        RuntimeError, match=r"time holds what is no timestamp, in the rows(?!.*soon)"
+    ):
         served.score({**rows, "time": ["soon"] * 12})
 
 

@@ -16,7 +16,6 @@ from tests import cpp_loader
 from tests.helpers import encode
 from tfctr.integrations.sklearn import CTRClassifier
 from tfctr.models._averaging import AverageWeights
-from tfctr.training._train import resume
 
 QUICK = {"model": "linear", "members": 1, "epochs": 4, "verbose": 0}
 
@@ -78,7 +77,7 @@ def test_it_saves_loads_exports_is_explained_and_trains_on(trained, tmp_path):
     assert len(tfctr.explain.interactions(loaded, rows).top(2)) == 2
 
     tuesday = day(1500, seed=3).replace("d", "e")
-    resumed = resume(loaded, [day(), tuesday], epochs=1, verbose=0)
+    resumed = tfctr.retrain(loaded, [day(), tuesday], verbose=0)
     assert len(resumed.members) == 4
     assert resumed.spec.num_embeddings == model.spec.num_embeddings + 1
     assert tfctr.evaluate(resumed, rows).auc > 0.78

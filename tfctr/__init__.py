@@ -40,7 +40,9 @@ from tfctr.features import (
 )
 from tfctr.models._model import Model
 from tfctr.serving._export import export
+from tfctr.training._calibrate import calibrate
 from tfctr.training._grow import grow
+from tfctr.training._retrain import retrain
 from tfctr.training._train import train
 
 __version__ = importlib.metadata.version("tfctr")
@@ -57,6 +59,7 @@ __all__ = [
     "Sequence",
     "Timestamp",
     "Vector",
+    "calibrate",
     "compare",
     "datasets",
     "evaluate",
@@ -70,6 +73,7 @@ __all__ = [
     "metrics",
     "models",
     "optimizers",
+    "retrain",
     "serving",
     "split",
     "train",

@@ -4,15 +4,23 @@ import argparse
 import os
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 import tfctr
-from tfctr._cli import _demo, _inspect, _predict, _train
+from tfctr._cli import _check, _demo, _evaluate, _inspect, _predict, _train
 from tfctr.io._files import without_secrets
 
-_COMMANDS = {"train": _train, "predict": _predict, "inspect": _inspect, "demo": _demo}
+_COMMANDS = {
+    "train": _train,
+    "predict": _predict,
+    "evaluate": _evaluate,
+    "check": _check,
+    "inspect": _inspect,
+    "demo": _demo,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,10 +33,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
     try:
-        args.run(args)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _tell(str(message))
+            return args.run(args) or 0
     except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ValueError, OSError, ImportError) as error:
+    except (ValueError, OSError, ImportError, tfctr.serving.ServingError) as error:
         return _failed(str(error))
     except tf.errors.OpError as error:  # It wraps what a dataset raises, with a traceback.
         if not (
@@ -42,5 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _failed(message: str) -> int:
-    print(f"tfctr: {without_secrets(message)}", file=sys.stderr)
+    _tell(message)
     return 1
+
+
+def _tell(message: str) -> None:
+    print(f"tfctr: {without_secrets(message)}", file=sys.stderr)

@@ -7,8 +7,10 @@ import shlex
 
 import tensorflow as tf
 
-from tfctr.serving import _description, _load, _requests, _server_files
+from tfctr.serving import _description, _load, _requests
 from tfctr.serving._predictor import public, shape_of
+
+_IMAGE = "tensorflow/serving:2.20.0"  # The release that exports were last tried on.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,11 +30,12 @@ def run(args: argparse.Namespace) -> None:
     numbered = folder.name.isdigit()
     base = folder.parent if numbered else folder
     model = re.sub(r"[^\w-]", "_", base.name, flags=re.ASCII) or "model"
-    xla = "allowed_batch_sizes" in (folder / _server_files.BATCHING_FILE).read_text()
+    functions = saved.graph_def.library.function
+    xla = any("_XlaMustCompile" in f.attr and f.attr["_XlaMustCompile"].b for f in functions)
     volume = f"{base}:/models/{model}{'' if numbered else '/1'}:ro"
-    for device, options, tag in ("cpu", [], "latest"), ("gpu", ["--gpus", "all"], "latest-gpu"):
+    for device, options, tag in ("cpu", [], ""), ("gpu", ["--gpus", "all"], "-gpu"):
         command = ["docker", "run", *options, "-p", "8500:8500", "-p", "8501:8501", "-v", volume]
-        command += ["-e", f"MODEL_NAME={model}", f"tensorflow/serving:{tag}"]
+        command += ["-e", f"MODEL_NAME={model}", _IMAGE + tag]
         command += [f"--xla_{device}_compilation_enabled=true"] * xla
         print(f"\nServe it on a {device.upper()}:\n  {shlex.join(command)}")
 

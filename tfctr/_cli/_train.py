@@ -9,36 +9,35 @@ from typing import Any
 import keras
 
 import tfctr
-from tfctr._cli import _reading
+from tfctr._cli import _gate, _labels, _reading
 from tfctr._distribute import _devices
 from tfctr._distribute._saving import own_path
 from tfctr._utils import _checks, _cluster
+from tfctr.evaluation import Report
 from tfctr.features import Target
+from tfctr.io._open import open_source
 from tfctr.layers._spec_layer import find_spec
-from tfctr.training._train import MODELS, plain_name, resume
+from tfctr.serving._export import write_version
+from tfctr.serving._settings import Settings
+from tfctr.training._train import MODELS, plain_name
 
 _RECIPE = "group", "time", "epochs", "batch_size", "negative_rate", "backup", "seed"
 _FIXED_ON_RESUME = "model", "members", "no_counts", "exclude", "categorical", "numeric", "weight"
-_LABEL_FLAGS = {
-    "label": ("COLUMN", "a column of two classes to predict; repeat it for several labels"),
-    "positive": ("VALUE", "what counts as a click in the --label before it; repeat it for more"),
-    "rate": ("COLUMN", "a label that is a share, between 0 and 1"),
-    "regression": ("COLUMN", "a label that is any number"),
-}
+_FEW_CLICKS = 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _reading.add_arguments(parser)
+    _labels.add_arguments(parser)
     add = parser.add_argument
-    for flag, (metavar, text) in _LABEL_FLAGS.items():
-        tag = functools.partial(lambda flag, value: (flag, value), flag)
-        add(f"--{flag}", dest="labels", action="append", type=tag, metavar=metavar, help=text)
     add("--model", type=plain_name, choices=MODELS, help="default: chosen by the size of the log")
     add("--members", type=int, metavar="N", help="how many networks to average; default: likewise")
     add("--no-counts", action="store_true", help="the --model as published; by default dcnv2")
     add("--export", metavar="DIR", help="write the model there, as the next numbered version")
     add("--save", metavar="FILE.keras", help="keep the model and its optimizer, for --resume")
     add("--resume", metavar="FILE.keras", help="go on from that model, adding the new values")
+    add("--replay", action="append", metavar="FILE", help="older rows to mix in on --resume")
+    add("--force", action="store_true", help="save and export even a clearly worse model")
     add("--backup", metavar="DIR", help="back training up there, and resume after a crash")
     add("--exclude", action="append", default=[], metavar="COLUMN", help="leave a column out")
     add("--categorical", action="append", default=[], metavar="COLUMN", help="override its kind")
@@ -48,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--group", metavar="COLUMN", help="hold out whole groups, such as users")
     add("--time", metavar="COLUMN", help="hold out the latest rows")
     add("--negative-rate", type=float, default=1.0, metavar="SHARE", help="of non-clicks to keep")
-    add("--epochs", type=int, default=60, help="at most this many; default: 60")
+    add("--epochs", type=int, help="at most this many; default: 60, or 1 on --resume")
     add("--batch-size", type=int, help="default: 1024, or less for a small log")
     add("--seed", type=int, default=0, help="default: 0")
 
@@ -56,36 +55,70 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     devices = _devices.use_all()[1]
     _check(args)
-    labels, source = _labels(args.labels or []), _reading.source(args)
-    options = {name: getattr(args, name) for name in _RECIPE} | {"fraction": args.validation}
+    labels, source = _labels.given(args), open_source(_reading.source(args))
+    options = {name: getattr(args, name) for name in _RECIPE if getattr(args, name) is not None}
+    options["fraction"] = args.validation
     print(devices)
     if args.resume:
         yesterday = keras.saving.load_model(args.resume)
         _check_resumed(args.resume, find_spec(yesterday).targets, labels)
-        model = resume(yesterday, source, **options)
+        replay = args.replay and _reading.source(args, args.replay)
+        model = tfctr.retrain(yesterday, source, replay=replay, **options)
     else:
         overrides = [*map(tfctr.Categorical, args.categorical), *map(tfctr.Numeric, args.numeric)]
         options |= {name: getattr(args, name) for name in ("exclude", "weight", "members")}
         model = tfctr.train(source, labels, overrides=overrides, model=_model(args), **options)
     print_report(model)
-    if args.save:
-        with own_path(args.save, _cluster.is_chief()) as path:
-            model.save(path)
-        if _cluster.is_chief():
-            print(f"Saved to {path}")
-    if args.export and _cluster.is_chief():
-        print(f"Exported to {tfctr.export(model, args.export)}")
+    if args.save or args.export:
+        _publish(args, model, source)
 
 
 def print_report(model: tfctr.Model) -> None:
     print()
-    for name, report in (
-        model.report if isinstance(model.report, dict) else {"": model.report}
-    ).items():
-        figures = {"AUC": report.auc, "log loss": report.log_loss, "RMSE": report.rmse}
+    for name, report in _gate.reports_of(model).items():
+        figures = {
+            "AUC": report.auc,
+            "log loss": report.log_loss,
+            "normalised entropy": report.normalized_entropy,
+            "calibration": report.calibration,
+            "RMSE": report.rmse,
+        }
         known = ", ".join(f"{key} {x:.4f}" for key, x in figures.items() if x is not None)
         notes = "".join(f"; {note}" for note in report.notes)
-        print(f"Validation {known}" + (f" for {name!r}" if name else "") + notes)
+        print(f"Validation {known}, {_evidence(report)}" + f" for {name!r}" * bool(name) + notes)
+
+
+def _evidence(report: Report) -> str:
+    if report.clicks is None:
+        return f"on {report.rows:,} rows"
+    others = int((report._scored.classes()[1] > 0).sum())
+    few = "clicks" if report.clicks < _FEW_CLICKS else "others" * (others < _FEW_CLICKS)
+    warning = f" (too few {few} to judge by: these figures may be far off)" * bool(few)
+    return f"on {report.rows:,} rows with {report.clicks:,} clicks{warning}"
+
+
+def _publish(args: argparse.Namespace, model: tfctr.Model, source: tfctr.io.Source) -> None:
+    gate, refusal = None, ""
+    if _cluster.is_chief():
+        parts = tfctr.split(
+            source, args.validation, group=args.group, time=args.time, seed=args.seed
+        )
+        gate = _gate.Gate(model, source, parts[1], args.export, resumed=bool(args.resume))
+        refusal = "; ".join(gate.objections)
+        for note in [*gate.notes, *[f"Forced, though {refusal}."] * bool(refusal and args.force)]:
+            print(note)
+    publishes = gate is not None and (args.force or not refusal)
+    if args.save:
+        with own_path(args.save, publishes) as path:
+            model.save(path)
+        if publishes:
+            print(f"Saved to {path}")
+    if gate and publishes and args.export:
+        spec = find_spec(model)
+        version = write_version(model, args.export, spec, Settings.of(spec), gate.files())
+        print(f"Exported to {version}")
+    if refusal and not publishes:
+        raise ValueError(f"Nothing was written: {refusal}. To publish it anyway, pass --force.")
 
 
 def _model(args: argparse.Namespace) -> Any:
@@ -97,7 +130,9 @@ def _model(args: argparse.Namespace) -> Any:
 
 def _check(args: argparse.Namespace) -> None:
     """Finds the mistakes that would otherwise show only after the training."""
-    _checks.integer("epochs", args.epochs)
+    _checks.optional_integer("epochs", args.epochs)
+    if args.replay and not args.resume:
+        raise ValueError("--replay goes with --resume. Otherwise, list all the files to train on.")
     if not args.labels and not args.resume:
         raise ValueError("Say which column to predict, with --label COLUMN.")
     if args.resume and (given := [name for name in _FIXED_ON_RESUME if getattr(args, name)]):
@@ -109,24 +144,6 @@ def _check(args: argparse.Namespace) -> None:
         pathlib.Path(args.save).expanduser().parent.mkdir(parents=True, exist_ok=True)
     if args.export and _cluster.is_chief():
         pathlib.Path(args.export).expanduser().mkdir(parents=True, exist_ok=True)
-
-
-def _labels(flags: list[tuple[str, str]]) -> list[Target | str]:
-    """The labels in the order of their flags. The first may come after its `--positive`."""
-    columns = [(flag, name) for flag, name in flags if flag != "positive"]
-    positives: list[list[str]] = [[] for _ in columns]
-    seen = 0
-    for flag, value in flags:
-        seen += flag != "positive"
-        if flag == "positive":
-            if not columns or columns[owner := max(seen - 1, 0)][0] != "label":
-                raise ValueError(f"--positive {value} must follow the --label that holds it.")
-            positives[owner].append(value)
-    kinds = {"label": str, "rate": tfctr.Rate, "regression": tfctr.Regression}
-    return [
-        tfctr.Binary(name, positive=values) if values else kinds[flag](name)
-        for (flag, name), values in zip(columns, positives, strict=True)
-    ]
 
 
 def _check_resumed(path: str, known: Sequence[Target], labels: list[Target | str]) -> None:

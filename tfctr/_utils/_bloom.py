@@ -15,6 +15,11 @@ def add(words: np.ndarray, keys: np.ndarray) -> None:
     np.bitwise_or.at(words, *_places(words, keys))
 
 
+def is_full(words: np.ndarray) -> bool:
+    """Whether half of its bits are set. It then holds a tenth of all other keys by chance."""
+    return bool(np.unpackbits(words[: 1 << 12].view(np.uint8)).mean() > 0.5)
+
+
 def resized(words: np.ndarray, length: int) -> np.ndarray:
     """A filter of another length that holds the same keys."""
     if length >= len(words):

@@ -1,5 +1,7 @@
 """Summaries of a stream that take bounded memory."""
 
+import collections
+
 import numpy as np
 import pyarrow as pa
 
@@ -55,13 +57,26 @@ class Sample:
         self._rng = np.random.default_rng([0, 2])
         self._tables: list[pa.Table] = []
         self._draws: list[np.ndarray] = []
+        self._promised: collections.deque[np.ndarray] = collections.deque()
         self._threshold = 1.0
 
     def add(self, table: pa.Table) -> None:
-        draws = self._rng.random(len(table))
-        keep = draws < self._threshold
-        self._tables.append(table.filter(keep))
-        self._draws.append(draws[keep])
+        self.add_chosen(table.filter(self.choose(len(table))))
+
+    def choose(self, rows: int) -> np.ndarray:
+        """Marks those of the next rows that may enter, for a caller that makes only those."""
+        draws = self._rng.random(rows)
+        best = np.partition(draws, self._size)[self._size] if rows > self._size else 1
+        keep = draws < min(self._threshold, best)
+        self._promised.append(draws[keep])
+        return keep
+
+    def add_chosen(self, table: pa.Table) -> None:
+        """Takes the rows that `choose` marked, in the order of its calls."""
+        draws = self._promised.popleft()
+        if len(draws) or not self._tables:
+            self._tables.append(table)
+            self._draws.append(draws)
         if sum(map(len, self._draws)) > 2 * self._size:
             self._trim()
 
@@ -72,7 +87,7 @@ class Sample:
     def _trim(self) -> None:
         draws = np.concatenate(self._draws)
         if len(draws) > self._size:
-            self._threshold = np.partition(draws, self._size)[self._size]
+            self._threshold = min(self._threshold, np.partition(draws, self._size)[self._size])
         keep = draws < self._threshold
         self._tables = [pa.concat_tables(self._tables).filter(keep).combine_chunks()]
         self._draws = [draws[keep]]

@@ -56,6 +56,11 @@ class Records:
             records = self._read(chunks * self._chunk, self._chunk).view(f"V{self.dtype.itemsize}")
             yield records.take(rng.permutation(len(records))).view(self.dtype)
 
+    def sample(self, size: int) -> np.ndarray:
+        """Up to so many records, drawn at random."""
+        starts = np.random.default_rng(0).choice(self._length, min(size, self._length), False)
+        return self._read(np.sort(starts), 1)
+
     def _read(self, starts: np.ndarray, size: int) -> np.ndarray:
         sizes = np.clip(self._length - starts, 0, size)
         records = np.empty(sizes.sum(), self.dtype)

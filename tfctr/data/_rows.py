@@ -15,9 +15,8 @@ from tfctr._utils import _parallel
 from tfctr.data._records import MEMORY_BYTES, Records
 from tfctr.io import DataError, Source
 from tfctr.io._blank_rows import read_rows
-from tfctr.io._source import Block, Stamp
+from tfctr.io._source import Block, Stamp, pieces
 
-_MAX_SLOTS_AT_ONCE = 1 << 21  # Rows times slots. Encoding takes about 100 bytes for each.
 _HEAD_ROWS = 100
 
 
@@ -114,6 +113,10 @@ class EncodedRows:
                     records.append(rows)
                 yield from records.windows((*seed, turn))
 
+    def sample(self, size: int) -> np.ndarray:
+        """About so many rows from all over the cache, or none if they have outgrown it."""
+        return np.empty(0, self.dtype) if self._records is None else self._records.sample(size)
+
     def _replaced(self, before: list[Stamp | None], now: list[Stamp | None]) -> bool:
         """Whether a file has changed, other than by growing behind the same first rows."""
         changed = [(a, b) for a, b in zip(before, now, strict=True) if b not in (None, a)]
@@ -148,7 +151,6 @@ class EncodedRows:
         """Yields the rows to encode, a few at a time if they are wide, with labels and weights."""
         encoding, source, rate, seed, _, (index, count) = self.reading
         read_labels, rng, first = encoding.label_reader(), np.random.default_rng([seed, 5]), 0
-        at_once = max(_MAX_SLOTS_AT_ONCE // encoding.tensors["ids"].shape[1], 1)
         label, columns = next(iter(encoding.labels), None), encoding.columns
         for block in read_rows(source, columns, label) if label else source.read_any(columns):
             keep = np.arange(first, first := first + len(block)) % count == index
@@ -164,10 +166,10 @@ class EncodedRows:
             limit -= keep.sum()
             if part:
                 keep &= part(len(block))
-            turns = (keep.cumsum() - 1) // at_once
-            for turn in range(turns[-1] + 1):
-                rows = keep & (turns == turn)
-                piece = block if rows.all() else block.filter(rows)
+            kept, start = block if keep.all() else block.filter(keep), 0
+            targets = {name: x[keep] for name, x in targets.items()}
+            for piece in pieces(kept, encoding.tensors["ids"].shape[1]):
+                rows = slice(start, start := start + len(piece))
                 yield piece, {name: x[rows] for name, x in targets.items()}
             if not limit:
                 return

@@ -82,8 +82,8 @@ def split(
         salt = _hashing.salt(f"split {seed}" + " again" * max(map(_depth, whole.parts)))
         rule = functools.partial(_by_chance, column, fraction, salt)
     return (
-        Filtered(whole, column, lambda block: ~rule(block), " (training part)"),
-        Filtered(whole, column, rule, " (held-out part)"),
+        Filtered(whole, [column], lambda block: ~rule(block), " (training part)"),
+        Filtered(whole, [column], rule, " (held-out part)"),
     )
 
 

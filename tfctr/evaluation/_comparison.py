@@ -4,15 +4,15 @@ import statistics
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 
 from tfctr._utils import _checks, _display
-from tfctr.evaluation._judging import by_label, judged, score
+from tfctr.evaluation._judging import Judging, by_label
+from tfctr.evaluation._report import Contender
 from tfctr.evaluation._scored import Scored
 from tfctr.features import Target
+from tfctr.features._labels import Labels
 from tfctr.io._open import SourceLike
-from tfctr.serving._predictor import Predictor
 
 
 class Difference(NamedTuple):
@@ -26,12 +26,14 @@ class Difference(NamedTuple):
 
 
 def compare(
-    first: keras.Model | Predictor,
-    second: keras.Model | Predictor,
+    first: Contender,
+    second: Contender,
     source: SourceLike,
     group: str | None = None,
     *,
     confidence: float = 0.95,
+    label: Labels = None,
+    weight: str | None = None,
 ) -> Any:
     """Measures how much better the second model is than the first, on the same rows.
 
@@ -39,24 +41,36 @@ def compare(
     that of training, for which you need several seeds.
 
     Args:
-        first: The baseline: a model, a loaded export or a client.
-        second: The challenger. It may have another spec, but the first's label and weight count.
+        first: The baseline: a model, a loaded export, a client, or a score for each row.
+        second: The challenger, which may have another spec.
         source: Raw rows with their labels.
         group: A column, such as the user, whose rows are not independent of one another.
         confidence: How often such an interval holds the truth.
+        label: By default the first model's. Two arrays of scores need it.
+        weight: Likewise, a column of sample weights.
 
     Returns:
-        A `Comparison` or, if the first's spec has several labels, a dict of them for each label
-        that both predict.
+        A `Comparison` or, with several labels, a dict of them for each that both predict.
+
+    Example:
+        >>> log = {"click": [0, 0, 1, 1]}
+        >>> tfctr.compare([0.5] * 4, [0.1, 0.2, 0.6, 0.9], log, label="click").auc.difference
+        0.5
     """
     confidence = _checks.number("confidence", confidence, below=1)
-    models = judged(first), judged(second)
-    (before, after), _ = score(models, source, group, None)
+    judging = Judging([first, second], source, label, weight, group)
+    (before, after), sides = judging.scored, zip(("first", "second"), judging.notes, strict=True)
+    notes = [f"For the {side}, {note}." for side, note in sides if note]
     results = {
-        name: Comparison(models[0].targets[name], before[name], rows, group, confidence)
-        for name, rows in after.items()
+        name: Comparison(judging.targets[name], before[name], after[name], group, confidence)
+        for name in before
+        if name in after
     }
-    return by_label(models[0].spec, results)
+    if not results:
+        raise ValueError(f"These do not predict the same thing: {[*before]} and {[*after]}.")
+    for comparison in results.values():
+        comparison.notes += notes
+    return by_label(judging.labelling, results)
 
 
 class Comparison(_display.Shown):
@@ -66,12 +80,14 @@ class Comparison(_display.Shown):
         auc: Higher is better. It is None for regression.
         log_loss: Lower is better. It is None for regression.
         rmse: For regression. Lower is better.
+        notes: Which fields have drifted, for either model.
     """
 
     def __init__(
         self, target: Target, a: Scored, b: Scored, group: str | None, confidence: float
     ) -> None:
         self._rows, self._confidence = len(a.labels), confidence
+        self.notes: list[str] = []
         if not a.weights.any():
             raise ValueError(f"No row has both the label {target.name!r} and a weight above 0.")
         if target.is_probability and a.auc() is None:
@@ -99,7 +115,8 @@ class Comparison(_display.Shown):
             figures = f"{x.first:.4f}", f"{x.second:.4f}", f"{x.difference:+.4f}"
             rows.append([name, *figures, f"{x.low:+.4f} to {x.high:+.4f}", verdict])
         header = ["", "first", "second", "difference", f"{self._confidence:.0%} interval", ""]
-        return _display.Table(f"Comparison on {self._rows:,} rows", header, rows, range(1, 5))
+        title = f"Comparison on {self._rows:,} rows"
+        return _display.Table(title, header, rows, range(1, 5), self.notes)
 
 
 # Each of these returns a figure, and how much each row moves it.

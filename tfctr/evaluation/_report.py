@@ -3,42 +3,52 @@
 import base64
 import contextlib
 import io
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypeAlias
 
 import keras
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tfctr._utils import _display
 from tfctr.evaluation import _plots
-from tfctr.evaluation._judging import by_label, judged, score
+from tfctr.evaluation._judging import Judging, by_label
 from tfctr.evaluation._scored import Scored
 from tfctr.features import Target
+from tfctr.features._labels import Labels
 from tfctr.io._open import SourceLike
 from tfctr.serving._predictor import Predictor
+
+Contender: TypeAlias = keras.Model | Predictor | ArrayLike | Mapping[str, ArrayLike]
 
 _SHOWN_SLICES = 50
 
 
 def evaluate(
-    model: keras.Model | Predictor,
+    model: Contender,
     source: SourceLike,
     group: str | None = None,
     *,
     by: str | None = None,
+    label: Labels = None,
+    weight: str | None = None,
 ) -> Any:
-    """Judges a model on a source, with the spec's sample weights.
+    """Judges a model, an export or plain scores on labelled rows.
 
     The source is read once. Each row's score and label stay in memory, so that the AUC is exact.
 
     Args:
-        model: A ready model or your own, an export from `tfctr.serving.load`, or a `Client`.
+        model: A ready model or your own, an export from `tfctr.serving.load`, or a `Client`. Or
+            any model's scores: one for each row, or a dict of those by label.
         source: Raw rows with their labels.
         group: A column, such as the user or the request, within whose values AUC is measured too.
         by: A column to slice by, with up to 1,000 values.
+        label: A column, a target or a list of these; by default the model's. Scores need it.
+        weight: A column of sample weights; by default the model's.
 
     Returns:
-        A `Report` or, if the spec has several labels, a dict of them by label.
+        A `Report` or, with several labels, a dict of them by label. Its `notes` say so if the rows
+        are far from those of training.
 
     Example:
         >>> log = tfctr.datasets.synthetic_clicks(1000)
@@ -46,14 +56,16 @@ def evaluate(
         >>> report = tfctr.evaluate(model, log, by="device")  # It has not been trained.
         >>> report.auc, sorted(report.slices)
         (0.5, ['desktop', 'phone', 'tablet'])
+        >>> tfctr.evaluate([0.2, 0.7], {"click": [0, 1]}, label="click").auc
+        1.0
     """
-    scorer = judged(model)
-    (found,), names = score([scorer], source, group, by)
-    reports = {name: Report(scorer.targets[name], rows, group) for name, rows in found.items()}
-    if by is not None:
-        for report in reports.values():
-            report._slice(by, names)
-    return by_label(scorer.spec, reports)
+    judging = Judging([model], source, label, weight, group, by)
+    reports = {k: Report(judging.targets[k], rows, group) for k, rows in judging.scored[0].items()}
+    for report in reports.values():
+        report.notes += filter(None, judging.notes)
+        if by is not None:
+            report._slice(by, judging.slice_names)
+    return by_label(judging.labelling, reports)
 
 
 class Report(_display.Shown):
@@ -64,6 +76,7 @@ class Report(_display.Shown):
 
     Attributes:
         rows: How many there are.
+        clicks: How many of them have a label above 0.
         click_rate: Their weighted mean label.
         auc: The area under the ROC curve, exactly.
         log_loss: The weighted mean.
@@ -76,9 +89,10 @@ class Report(_display.Shown):
         bias: The mean prediction minus the mean label.
         slices: A report for each value of the column `by`, the largest first. `""` is missing, and
             a value that never came has an empty report.
-        notes: Why a figure is None.
+        notes: Why a figure is None, and which fields have drifted.
     """
 
+    clicks: int | None = None
     click_rate: float | None = None
     auc: float | None = None
     log_loss: float | None = None
@@ -115,11 +129,13 @@ class Report(_display.Shown):
     def plot(self) -> Any:
         """The ROC and calibration curves, as a Matplotlib figure. It needs `tfctr[plots]`."""
         if self.auc is None:
-            reason = self.notes[0] if self.notes else "the label is a number, and not a click"
+            is_click = self._target.is_probability
+            reason = self.notes[0] if is_click else "the label is a number, and not a click"
             raise ValueError(f"There is nothing to plot: {reason}.")
         return _plots.roc_and_calibration(self._scored, self.auc)
 
     def _measure_probabilities(self, rows: Scored) -> None:
+        self.clicks = int(np.count_nonzero(rows.classes()[0]))
         rate = self.click_rate = rows.mean(rows.labels)
         loss = self.log_loss = rows.mean(rows.log_losses())
         self.calibration = rows.mean(rows.scores) / rate if rate else None

@@ -6,7 +6,8 @@ import keras
 import numpy as np
 
 from tfctr._utils import _checks, _display
-from tfctr.evaluation._judging import Arrays, Judged, by_label
+from tfctr.evaluation._judged import Arrays, JudgedModel
+from tfctr.evaluation._judging import by_label
 from tfctr.evaluation._report import Report
 from tfctr.explain._probe import arrays
 from tfctr.io._open import SourceLike
@@ -28,7 +29,7 @@ def permutation_importance(
     Returns:
         An `Importance` or, if the spec has several labels, a dict of them by label.
     """
-    judged = Judged(model)
+    judged = JudgedModel(model)
     if not (spec := judged.spec).targets:
         raise _checks.invalid("model", "one whose spec has a label", model)
     x, truth = arrays(spec, source, max_rows, labels=True)

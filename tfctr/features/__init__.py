@@ -1,10 +1,11 @@
-"""What it takes to define a kind of feature or of label."""
+"""What it takes to define a kind of feature or of label, and what a spec's `check` finds."""
 
+from tfctr.features._drift import Drift, DriftWarning
 from tfctr.features._spec import FeatureSpec as FeatureSpec
 from tfctr.features.kinds._categorical import Categorical as Categorical
 from tfctr.features.kinds._feature import Feature, Raw
 from tfctr.features.kinds._field import Encoded, Field, Layout
-from tfctr.features.kinds._learner import Learner, State
+from tfctr.features.kinds._learner import Extension, Learner, State
 from tfctr.features.kinds._multi_valued import MultiValued as MultiValued
 from tfctr.features.kinds._numeric import Numeric as Numeric
 from tfctr.features.kinds._sequence import Sequence as Sequence
@@ -16,7 +17,10 @@ from tfctr.features.targets._regression import Regression as Regression
 from tfctr.features.targets._target import LabelStatistics, Target
 
 __all__ = [
+    "Drift",
+    "DriftWarning",
     "Encoded",
+    "Extension",
     "Feature",
     "Field",
     "LabelStatistics",

@@ -73,11 +73,19 @@ def useless(fields: Sequence[Field], rows: int, overrides: Sequence[Feature]) ->
         name, state = field.feature.name, field.statistics
         if name in wanted or field.is_dense or (state.distinct and _is_weighted(field.feature)):
             continue
+        if state.distinct and _follows_the_date(field.feature):
+            continue
         if state.distinct + (state.missing > 0) <= 1:
             reasons[name] = "constant" if state.distinct else "empty"
         elif field.has_vocabulary and not field.num_values and not state.missing:
             reasons[name] = "different in every row"
     return reasons
+
+
+def _follows_the_date(feature: Feature) -> bool:
+    """Such a column may be constant only because the log is short, and retraining needs it."""
+    is_weekly = isinstance(feature, Categorical) and _dates.names_weekly(feature.name)
+    return is_weekly or isinstance(feature, Timestamp)
 
 
 def _is_weighted(feature: Feature) -> bool:
@@ -176,6 +184,8 @@ def _by_content(source: Source, name: str, text: pa.StringArray, y: np.ndarray |
         return _infer_lists.describe(name, text, " ")
     if dates := _dates.recognise(source.name, name, text):
         return Timestamp(name, parts=dates.parts, format=dates.format)
+    if _dates.names_weekly(name) and len(text.unique()) <= 2:
+        return Categorical(name)  # Buckets would have no room for the other days.
     return (
         _infer_numbers.formatted(source.name, name, text)
         or _infer_lists.recognise(name, text)

@@ -1,8 +1,7 @@
 """Gives each field its place in a batch and in the embedding table."""
 
+import itertools
 from collections.abc import Mapping, Sequence
-
-import numpy as np
 
 from tfctr.features._declaration import compared_fields, to_json
 from tfctr.features.kinds._feature import Feature
@@ -35,24 +34,31 @@ def table_size(fields: Sequence[Field]) -> int:
     return max(rows.stop for field in fields for rows in [field.rows, *field.added_rows])
 
 
-def origins(old: Sequence[Field], new: Sequence[Field]) -> np.ndarray | None:
-    """For each row of the new table, the old one that it starts from; None if they are unrelated.
+def fresh_rows(old: Sequence[Field], new: Sequence[Field]) -> dict[int, int] | None:
+    """The rows of the values that are new, each with its field's row for unseen values.
 
-    A known value keeps its row, and a new one starts from its field's row for unseen values.
+    All other rows mean what they did. The result is None if `new` is no extension of `old`.
     """
     if len(old) != len(new) or not all(map(_extends, old, new)):
         return None
-    rows = np.arange(table_size(new))
+    fresh: dict[int, int] = {}
     for before, after in zip(old, new, strict=True):
-        for added in after.added_rows[len(before.added_rows) :]:
-            rows[added.start : added.stop] = after.unseen_row
-    return rows
+        if after.has_vocabulary and after.feature.owner == after.feature.name:
+            rows = itertools.chain(after.value_rows, *after.added_rows)
+            values = itertools.zip_longest(
+                before.statistics.vocabulary, after.statistics.vocabulary
+            )
+            changed = [row for row, (a, b) in zip(rows, values, strict=True) if a != b]
+            evicted = after.statistics.evicted - before.statistics.evicted
+            if len(changed) > after.num_values - before.num_values + evicted:
+                return None
+            fresh |= dict.fromkeys(changed, after.unseen_row)
+    return fresh
 
 
 def _extends(old: Field, new: Field) -> bool:
     if (old.feature, old.rows) != (new.feature, new.rows):
         return False
-    if (known := old.layout.vocabulary) is None or new.layout.vocabulary is None:
+    if not (old.has_vocabulary and new.has_vocabulary):
         return to_json(compared_fields(old.statistics)) == to_json(compared_fields(new.statistics))
-    same_rows = new.added_rows[: len(old.added_rows)] == old.added_rows
-    return same_rows and tuple(new.layout.vocabulary[: len(known)]) == tuple(known)
+    return new.added_rows[: len(old.added_rows)] == old.added_rows

@@ -6,7 +6,7 @@ import json
 import os
 import pathlib
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import keras
@@ -17,13 +17,16 @@ from tfctr.data._dataset import Batches
 from tfctr.data._rows import EncodedRows, Encoding, Reading
 from tfctr.features import _adapt, _declaration, _infer, _labels, _layout, _stored, _summary
 from tfctr.features._adapt import Adapted
+from tfctr.features._drift import Drift, Monitor
 from tfctr.features._encoder import Encoder
 from tfctr.features._labels import LabelReader, Labels
+from tfctr.features._profile import Profile
 from tfctr.features.kinds._feature import Feature
 from tfctr.features.kinds._field import Field
+from tfctr.features.kinds._learner import Extension
 from tfctr.features.targets._target import LabelStatistics, Target
 from tfctr.io import DataError, Source
-from tfctr.io._blank_rows import without_blank_rows
+from tfctr.io._blank_rows import read_rows, without_blank_rows
 from tfctr.io._open import SourceLike, open_source
 
 MARKER = "same_spec_"
@@ -105,18 +108,53 @@ class FeatureSpec:
         self._features = tuple(f.settled(adapted.states[f.name]) for f in self.features)
         return self._holding(adapted, {})
 
-    def extended(self, source: SourceLike) -> Self:
+    def extended(self, source: SourceLike, *, forget_after: int | None = None) -> Self:
         """Returns a new spec that also knows the values that are new in a source.
 
-        A value enters if it reaches its feature's `min_count` there. Known values keep their ids
-        and keys, and numbers their buckets. `tfctr.grow` carries a model over to the result.
+        A value enters once it has come `min_count` times, in this source or over several. Known
+        values keep their ids and keys, and numbers their buckets. `tfctr.grow` carries a model over
+        to the result.
+
+        Args:
+            source: The later rows.
+            forget_after: Lets a new value take the row of one that has been absent from this many
+                extensions in a row, as `tfctr.retrain` does. By default no value ever leaves.
         """
+        after = _checks.optional_integer("forget_after", forget_after)
         rows = self.open(source)
         if self._is_labelled(rows):
             rows = without_blank_rows(rows)
-        today = _adapt.learn(rows, self.features, (), None)
-        adapted = _adapt.extend(self.features, self._state, today, self.num_embeddings)
+        extension = Extension(self.num_embeddings, after)
+        adapted = _adapt.extend(rows, self.features, self._profiled, extension)
         return type(self)(self.features, self._labels, self.weight)._holding(adapted, self.left_out)
+
+    def check(self, source: SourceLike) -> Drift:
+        """Compares a source with the training rows, field by field. It needs no labels.
+
+        Returns:
+            The shares of unseen, missing and truncated values, and the shifts of the others. It
+            prints as a table, and its `drifted` names the fields that are far from training.
+
+        Example:
+            >>> log = tfctr.datasets.synthetic_clicks(2000).to_pandas()
+            >>> spec = tfctr.FeatureSpec.infer(log, label="click")
+            >>> drift = spec.check(log.assign(site=log.site.str.upper()))
+            >>> drift.drifted, drift.unseen["site"]
+            (['site'], 1.0)
+        """
+        label = next(iter(self.label_columns), None)
+        return self.monitor().check(read_rows(self.open(source), self.columns, label))
+
+    def monitor(self) -> Monitor:
+        """Makes what compares the rows of one pass with the training rows."""
+        known = self._profiled.histograms
+        profiles = [Profile.of(f, self.num_rows, known.get(f.name, ())) for f in self.fields]
+        return Monitor(profiles, self.features, self.encoder.encode_block)
+
+    @property
+    def witnesses(self) -> Sequence[int]:
+        """Hashes of a few training rows, which tell whether another log overlaps with them."""
+        return self._profiled.witnesses
 
     def dataset(
         self,
@@ -305,7 +343,7 @@ class FeatureSpec:
         adapted = self._adapted and {
             "identity": self._identity,
             "left_out": self._left_out,
-            **self._adapted.get_config(self.features),
+            **self._profiled.get_config(self.features),
         }
         config = {
             "version": _stored.FORMAT,
@@ -354,6 +392,13 @@ class FeatureSpec:
                 "make it with FeatureSpec.infer."
             )
         return self._adapted
+
+    @property
+    def _profiled(self) -> Adapted:
+        if self._state.sample is not None:
+            with tf.init_scope(), tf.device("CPU"):
+                self._adapted = self._state.profiled(self.fields, self.encoder)
+        return self._state
 
     def _holding(self, adapted: Adapted, left_out: dict[str, str]) -> Self:
         for derived in "encoder", "_identity":

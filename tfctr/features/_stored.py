@@ -51,6 +51,12 @@ def _from_format_1(config: dict[str, Any]) -> dict[str, Any]:
     def state(feature: Mapping[str, Any], *names: str) -> dict[str, Any]:
         return {name: old["statistics"][feature["name"]][name] for name in names}
 
+    def typed(feature: Mapping[str, Any]) -> dict[str, Any]:
+        kept = state(feature, "missing", "distinct", *own.get(feature["kind"], ()))
+        if "unseen" in kept:  # Later rows have up to about twice the training rows' share.
+            kept["novelty"] = min(2 * kept["unseen"] / max(kept["occurrences"], 1), 1.0)
+        return kept
+
     adapted = old and {
         "identity": _digest(
             (f, state(f, *_FIRST_STATE)) for f in features for _ in f.get("parts", [0])
@@ -58,9 +64,9 @@ def _from_format_1(config: dict[str, Any]) -> dict[str, Any]:
         "rows": old["rows"],
         "left_out": old["left_out"],
         "labels": {label: old["label"]} if label else {},
-        "states": {
-            f["name"]: state(f, "missing", "distinct", *own.get(f["kind"], ())) for f in features
-        },
+        "states": {f["name"]: typed(f) for f in features},
+        "histograms": {},
+        "witnesses": [],
     }
     # It knew no brackets around lists, and may have learnt them as parts of items.
     lists = [{**f, "brackets": False} if "separator" in f else f for f in features]

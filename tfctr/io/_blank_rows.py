@@ -24,4 +24,4 @@ def read_rows(source: Source, columns: Sequence[str], label: str | None) -> Iter
 
 def without_blank_rows(source: Source) -> Source:
     """Leaves out the rows of text files that have nothing but delimiters, in any column."""
-    return Filtered(source, BLANK, lambda block: ~block.table[BLANK].to_numpy())
+    return Filtered(source, [BLANK], lambda block: ~block.table[BLANK].to_numpy())

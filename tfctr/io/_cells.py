@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import tensorflow as tf
 
 from tfctr.io import _lists
 from tfctr.io._source import Block, DataError
@@ -14,6 +15,14 @@ GAPS = ["", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "?
 MAX_CELL_BYTES = 1 << 20
 NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|inf|infinity)"
 VECTOR_MARKS = " \t\n,;|"
+
+
+def to_numbers(text: tf.Tensor, message: list[object]) -> tf.Tensor:
+    """As `tf.strings.to_number`, whose error could show one client's text to another."""
+    readable = tf.strings.regex_full_match(text, rf"(?i)\s*({NUMBER}|nan)\s*")
+    check = tf.raw_ops.Assert(condition=tf.reduce_all(readable), data=message)
+    with tf.control_dependencies([check]):
+        return tf.strings.to_number(tf.where(readable, text, "nan"))
 
 
 def is_list(kind: pa.DataType) -> bool:

@@ -10,6 +10,8 @@ import pyarrow as pa
 from tfctr.io import DataError, _cells, _text, _times
 
 _TIME_NAME = r"(time|stamp|\b(ts|date|dt|day|hour|at|on|when|created|updated|epoch))( utc| local)?$"
+_WEEKLY = r"(\b(dow|wday|day|week ?day|week ?end|work(ing)? ?day|holiday)|day ?of ?(the )?week)$"
+_CALENDAR = rf"{_WEEKLY}|\b(hour|week|month|quarter|season|year)$"
 _SERIAL = r"^(3[3-9]|4\d|5[0-4])\d{3}(\.\d*)?$"  # From 1990 to 2050.
 _DATE_LIKE = r"(?i)\w[-/., ]+\w+[-/., ]+\d{4}\b|^\d{4}[-/.]\d|^\d\d?[-/.]\w+[-/.]\d\d\b"
 _MIN_SHARE = 0.95
@@ -56,8 +58,17 @@ def recognise(origin: str, name: str, text: pa.StringArray) -> Dates | None:
     return None
 
 
+def names_calendar(name: str) -> bool:
+    """Whether a name is that of a part of the date or time, of which a short log shows little."""
+    return re.search(_CALENDAR, " ".join(_cells.words_of(name))) is not None
+
+
+def names_weekly(name: str) -> bool:
+    """Whether it is that of the weekday, or of the like."""
+    return re.search(_WEEKLY, " ".join(_cells.words_of(name))) is not None
+
+
 def _varying(times: np.ndarray) -> tuple[str, ...]:
-    """A month says little until the log has been through all of them."""
-    needed = {"hour": 2, "weekday": 2, "month": 12}
-    parts = (p for p, count in needed.items() if len(np.unique(_times.part_of(times, p))) >= count)
-    return tuple(parts) or ("hour",)
+    """Later days bring the other weekdays. A month says little until the log has had all twelve."""
+    needed = {"hour": 2, "weekday": 1, "month": 12}
+    return tuple(p for p, n in needed.items() if len(np.unique(_times.part_of(times, p))) >= n)

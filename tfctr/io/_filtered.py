@@ -10,10 +10,10 @@ from tfctr.io._source import Block, Source, Stamp, joined
 
 @dataclasses.dataclass(eq=False, repr=False)
 class Filtered(Source):
-    """The rows of `whole` that `keep` marks, given a block that has `column`."""
+    """The rows of `whole` that `keep` marks, given a block that has `columns`."""
 
     whole: Source
-    column: str
+    columns: Sequence[str]
     keep: Callable[[Block], np.ndarray]
     suffix: str = ""
 
@@ -49,7 +49,7 @@ class Filtered(Source):
         return self.whole._missing_column_hint()
 
     def _blocks(self, columns: Sequence[str]) -> Iterator[Block]:
-        for block in joined(self.whole._blocks(list(dict.fromkeys([*columns, self.column])))):
+        for block in joined(self.whole._blocks(list(dict.fromkeys([*columns, *self.columns])))):
             keep = self.keep(block)
             block = dataclasses.replace(block, table=block.table.select(columns))
             yield block if keep.all() else block.filter(keep)

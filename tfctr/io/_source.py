@@ -13,6 +13,7 @@ from tfctr.io import _progress, _row_facts
 
 BLOCK_ROWS = 32_768
 MAX_COLUMNS = 10_000
+MAX_SLOTS_AT_ONCE = 1 << 21  # Rows times slots. Encoding takes about 100 bytes for each.
 _BLOCK_BYTES = 16 << 20
 CHUNK_BYTES = 512  # What Arrow spends on an array, however short.
 
@@ -222,6 +223,14 @@ def joined(blocks: Iterable[Block]) -> Iterator[Block]:
             pending, rows, size = [], 0, 0
     if pending:
         yield _concatenated(pending)
+
+
+def pieces(block: Block, slots: int) -> Iterator[Block]:
+    """Cuts a block so that rows of so many slots take little memory to encode."""
+    size = max(MAX_SLOTS_AT_ONCE // slots, 1)
+    for start in range(0, len(block), size):
+        rows = slice(start, start + size)
+        yield Block(block.table[rows], block.origins[rows], block.rows[rows])
 
 
 def _concatenated(blocks: list[Block]) -> Block:

@@ -1,7 +1,7 @@
 """When two pieces of text are one category. In TensorFlow ops, because exports hold them too."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -64,6 +64,15 @@ def to_tensor(text: pa.StringArray) -> tf.Tensor:
     starts = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
     joined = data[starts[0] : starts[-1]].to_pybytes()
     return tf.strings.substr(joined, starts[:-1] - starts[0], np.diff(starts))
+
+
+def to_tensors(columns: Mapping[str, pa.StringArray | np.ndarray]) -> dict[str, tf.Tensor]:
+    """Columns of text or of numbers, as the raw tensors of a request."""
+    with tf.device("CPU"):
+        return {
+            name: to_tensor(x) if isinstance(x, pa.Array) else tf.constant(x)
+            for name, x in columns.items()
+        }
 
 
 def to_arrow(text: tf.Tensor) -> pa.StringArray:

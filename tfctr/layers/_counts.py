@@ -18,6 +18,7 @@ from tfctr.layers._spec_layer import Batch, SpecLayer
 
 _FILTER_WORDS = 1 << 14, 1 << 23
 _MAX_UNEVEN = 1 << 15
+_FULL, _FADE = 0.9, 0.98  # In a table this full, older rows count for less, so new keys find room.
 
 
 @keras.saving.register_keras_serializable("tfctr")
@@ -131,6 +132,7 @@ class Counts(SpecLayer):
         """Counts the rows of one pass, except those that an earlier pass has counted.
 
         A row is known by its features and labels, so one that equals an earlier pass's is skipped.
+        After some 90 million rows the record of them is full, and starts again.
 
         Args:
             batches: Those of `spec.dataset`, with labels.
@@ -143,11 +145,13 @@ class Counts(SpecLayer):
         if not self.built:
             self.build()
         before = self.counted.numpy()
-        counted, tally, rows = before.copy(), self._tally(), 0
+        counted = np.zeros_like(before) if _bloom.is_full(before) else before.copy()
+        tally, rows = self._tally(), 0
         for x, y, weights in map(self._arrays, batches):
             identities = self._identities(x, y)
-            new = ~_is_counted(counted if endless else before, identities)
+            new = ~_is_counted(before, identities)
             if endless:
+                new &= ~_is_counted(counted, identities)
                 new &= np.isin(np.arange(len(y)), np.unique(identities[0], return_index=True)[1])
             if new.any():
                 _bloom.add(counted, identities[0][new])
@@ -158,8 +162,10 @@ class Counts(SpecLayer):
             parts = list(map(Entries, *map(gather, parts[0])))
             counted = np.bitwise_or.reduce(gather(counted))
         if any(len(part.keys) for part in parts):
-            tally = self._tally()
-            for part in self._table().entries()[0], *parts:
+            tally, held = self._tally(), self._table()
+            keys, sums = held.entries()[0]
+            fade = _FADE if np.mean(held.keys != 0) > _FULL else 1
+            for part in Entries(keys, sums * np.float32(fade)), *parts:
                 tally.add(part)
             self._hold(tally.entries(), counted)
         return rows
@@ -231,7 +237,7 @@ class Counts(SpecLayer):
     def _identities(self, x: Batch, y: np.ndarray) -> list[np.ndarray]:
         """A hash of each row and, if the spec was extended, the one that it had before that."""
         fields = self.spec.fields
-        numbers = np.hstack([x["values"], y])
+        numbers = np.hstack([x["values"], y, self._fold(x).numpy()[:, None]])
         rest = _bits(numbers).numpy() + (np.arange(numbers.shape[1]) << 32)
         spellings = [x["keys"]]
         if (added := self._is_added(x["ids"])[:, [f.slots[0] for f in fields]]).any():

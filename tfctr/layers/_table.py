@@ -1,8 +1,10 @@
 """A table of trainable rows, with an L2 penalty whose cost does not grow with the table."""
 
+from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks, _cluster, _xla
@@ -20,7 +22,13 @@ class Table(keras.layers.Layer):
     lookup pays for its own row, weighted by the steps per lookup that the row has had so far. Over
     many steps every row in use then pays the same, however frequent it is. For a rare row that is a
     stiff term, so the table tells `LazyAdam` its `curvature`.
+
+    Attributes:
+        is_grown: Whether `tfctr.grow` has carried it over to later rows. It then pays no penalty,
+            which would wipe out the rows of the values that those lack.
     """
+
+    is_grown = False
 
     def __init__(
         self, rows: int, width: int, *, initializer: Any, l2: float, **kwargs: Any
@@ -55,7 +63,7 @@ class Table(keras.layers.Layer):
     def lookup(self, ids: tf.Tensor, training: bool | None) -> tf.Tensor:
         """Returns the rows at `ids`, whose gradient is sparse, and adds the penalty."""
         rows = tf.gather(self.table.value, ids)
-        if training and self.l2 and self.trainable:
+        if training and self.l2 and self.trainable and not self.is_grown:
             if self.is_small:
                 self.add_loss(self.l2 * tf.reduce_sum(tf.square(self.table.value)))
             else:
@@ -79,9 +87,21 @@ class Table(keras.layers.Layer):
 
     def _curvature(self, rows: tf.Tensor | None) -> tf.Tensor:
         """The second derivative of one lookup's penalty, as `[rows, 1]`, for `LazyAdam`."""
+        if self.is_grown:
+            return tf.zeros((), self.table.dtype)
         lookups = self.lookups.value if rows is None else tf.gather(self.lookups.value, rows)
         steps = tf.cast(self.steps.value, self.table.dtype) / self._replicas
         return 2 * self.l2 * steps / tf.maximum(tf.cast(lookups, steps.dtype), 1)[:, None]
+
+    def save_own_variables(self, store: MutableMapping[str, Any]) -> None:
+        super().save_own_variables(store)
+        if self.is_grown:
+            store["is_grown"] = np.ones(1)
+
+    def load_own_variables(self, store: Mapping[str, Any]) -> None:
+        names = list(store.keys())
+        self.is_grown = "is_grown" in names
+        super().load_own_variables({name: store[name] for name in names if name != "is_grown"})
 
     def get_config(self) -> dict[str, Any]:
         initializer = keras.initializers.serialize(self.initializer)

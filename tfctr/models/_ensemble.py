@@ -37,6 +37,11 @@ class Ensemble(ReadyModel):
     class Options(_options.Options):
         members = Option("The models, which become part of this one.", None, _members)
         shares = Option("Their weights.", None, _shares, lambda o: [1] * len(o.members))
+        calibration = Option(
+            "By label, the slope and the intercept that `tfctr.calibrate` has found.",
+            check=lambda name, value: {label: list(map(float, x)) for label, x in value.items()},
+            rule=lambda o: {},
+        )
 
     @classmethod
     def heads(cls, parts: Parts) -> list[keras.KerasTensor]:
@@ -51,7 +56,12 @@ class Ensemble(ReadyModel):
         for target in o.targets:
             own = [y[target.name] if isinstance(y, dict) else y for y in predictions]
             mean = sum(share * y for share, y in zip(o.shares, own, strict=True))
-            heads.append(keras.ops.clip(mean, 0, 1) if target.is_probability else mean)
+            mean = keras.ops.clip(mean, 0, 1) if target.is_probability else mean
+            if line := o.calibration.get(target.name):
+                mean = (
+                    _calibrated(mean, *line) if target.is_probability else line[0] * mean + line[1]
+                )
+            heads.append(mean)
         return heads
 
     @property
@@ -67,6 +77,11 @@ class Ensemble(ReadyModel):
         """A member gets only its share of the gradient, and so pays that share of its penalties."""
         pairs = zip(self.options.shares, self.members, strict=True)
         return [share * loss for share, member in pairs for loss in member.losses]
+
+
+def _calibrated(p: keras.KerasTensor, slope: float, intercept: float) -> keras.KerasTensor:
+    p = keras.ops.clip(keras.ops.cast(p, "float32"), 1e-7, 1 - 1e-7)
+    return keras.ops.sigmoid(slope * keras.ops.log(p / (1 - p)) + intercept)
 
 
 def with_counts(model: keras.Model, counts: Counts | None) -> keras.Model:

@@ -10,6 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks
+from tfctr.data._dataset import Batches
+from tfctr.features import _drift
 from tfctr.features._spec import FeatureSpec
 from tfctr.layers._spec_layer import SpecLayer, all_layers
 
@@ -52,6 +54,13 @@ def encode_validation(spec: FeatureSpec | None, call: Arguments) -> None:
     encode(spec, valid, labels=True)
     x, y, weights = valid["x"], valid["y"], normalized(valid["sample_weight"])
     call["validation_data"] = x if y is None else (x, y, weights)
+
+
+def warn_of_drift(spec: FeatureSpec, batches: Batches) -> None:
+    if len(rows := batches.rows.sample(_drift.SAMPLE_ROWS)) >= _drift.MIN_ROWS:
+        monitor = spec.monitor()
+        monitor.add({name: rows[name] for name in ("ids", "values")})
+        monitor.warn()
 
 
 def weigh_classes(spec: FeatureSpec | None, call: Arguments) -> None:

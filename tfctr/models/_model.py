@@ -108,9 +108,15 @@ class Model(keras.Model):
         return super().evaluate(**call)
 
     def predict(self, *args: Any, **kwargs: Any) -> Any:
-        """As in Keras, for any source too. Each of several workers predicts every row."""
+        """As in Keras, for any source too, with a warning if its rows are far from training.
+
+        Each of several workers predicts every row.
+        """
         call = _arguments(super().predict, args, kwargs)
-        _inputs.encode(_inputs.spec_of(self), call, labels=False)
+        source, spec = call["x"], _inputs.spec_of(self)
+        _inputs.encode(spec, call, labels=False)
+        if spec and call["x"] is not source:
+            _inputs.warn_of_drift(spec, call["x"])
         if isinstance(call["x"], tf.data.Dataset) and call["x"].cardinality() == 0:
             return keras.tree.map_structure(
                 lambda y: np.zeros((0, *y.shape[1:]), y.dtype), self.output

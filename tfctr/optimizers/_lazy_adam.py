@@ -31,6 +31,7 @@ class LazyAdam(keras.optimizers.Optimizer):
         beta_1: The decay of the mean of the gradients.
         beta_2: The decay of the mean of their squares.
         epsilon: Keeps the division finite.
+        dense_scale: Multiplies the learning rate of the weights whose gradient is dense.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class LazyAdam(keras.optimizers.Optimizer):
         beta_2: float = 0.999,
         epsilon: float = 1e-7,
         *,
+        dense_scale: float = 1.0,
         name: str = "lazy_adam",
         **kwargs: Any,
     ) -> None:
@@ -47,6 +49,7 @@ class LazyAdam(keras.optimizers.Optimizer):
         self.beta_1 = _checks.number("beta_1", beta_1, below=1)
         self.beta_2 = _checks.number("beta_2", beta_2, below=1)
         self.epsilon = _checks.number("epsilon", epsilon)
+        self.dense_scale = _checks.number("dense_scale", dense_scale)
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:
@@ -78,7 +81,7 @@ class LazyAdam(keras.optimizers.Optimizer):
             v=v.handle,
             beta1_power=beta_1**step,
             beta2_power=beta_2**step,
-            lr=rate,
+            lr=rate * self.dense_scale,
             beta1=beta_1,
             beta2=beta_2,
             epsilon=epsilon,
@@ -111,8 +114,8 @@ class LazyAdam(keras.optimizers.Optimizer):
         ]
 
     def get_config(self) -> dict[str, Any]:
-        options = {"beta_1": self.beta_1, "beta_2": self.beta_2, "epsilon": self.epsilon}
-        return {**super().get_config(), **options}
+        names = "beta_1", "beta_2", "epsilon", "dense_scale"
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
 def _merged(gradient: tf.IndexedSlices) -> tf.IndexedSlices:

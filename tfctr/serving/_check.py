@@ -1,6 +1,6 @@
 """Compares an export with its model, before it gets a version."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import keras
@@ -11,6 +11,7 @@ from tfctr.features import FeatureSpec, Target
 from tfctr.layers._spec_layer import all_layers
 from tfctr.serving import _requests
 from tfctr.serving._predictor import Columns, Predictor
+from tfctr.serving._settings import Settings
 from tfctr.serving._signatures import Signatures
 
 _PROBES = 64
@@ -33,7 +34,7 @@ def compare(
     model: keras.Model,
     spec: FeatureSpec,
     signatures: Signatures,
-    candidates: Sequence[str],
+    settings: Settings,
 ) -> None:
     """Tries each way of reading a request, and raises a `ValueError` if the scores differ."""
     dtypes = {layer.compute_dtype for layer in all_layers(model)} | {"float32"}
@@ -43,7 +44,8 @@ def compare(
         # A GPU would round its products more than the export, which runs on the CPU. The rows are
         # reversed, to show up random numbers that the export would draw in the same order.
         with tf.device("CPU"):
-            batch = spec.encode({name: tf.constant(x[::-1]) for name, x in rows.items()})
+            columns = {name: tf.constant(x[::-1]) for name, x in rows.items()}
+            batch = spec.encode(settings.completed(columns))
             scores = signatures.scores(model(batch, training=False))
         return {name: y.numpy()[::-1] for name, y in scores.items()}
 
@@ -51,14 +53,14 @@ def compare(
         pairs = zip(signatures.outputs.targets.values(), reference, strict=True)
         return float(np.max([_distance(t, scores[k], reference[k], rounding) for t, k in pairs]))
 
-    rows = _requests.probes(spec, _PROBES)
+    rows = {k: x for k, x in _requests.probes(spec, _PROBES).items() if k not in settings.fixed}
     with signatures.tables.in_place():
         stored = expected(rows)
         cases = {
             "serving_default": (rows, stored),
             "examples": ({"examples": _requests.as_examples(rows)}, stored),
         }
-        if candidates:
+        if candidates := settings.candidates:
             tiled = {k: x if k in candidates else x[[0] * _PROBES] for k, x in rows.items()}
             cases["rank"] = _requests.as_ranking(rows, candidates), expected(tiled)
     for signature, (request, reference) in cases.items():

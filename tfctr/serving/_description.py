@@ -1,21 +1,23 @@
 """What an export says of its columns, so that a scorer or a client reads rows as training did.
 
-It is the JSON of a spec without its statistics, and with each feature's raw tensor. It is a file of
-the export and, since the server shows nothing else, the method name of a hidden signature.
+It is the JSON of a spec without its vocabularies, and with each feature's raw tensor and each
+field's profile. It is a file of the export and, since the server shows nothing else, the method
+name of a hidden signature. Another hidden signature encodes rows, to compare them with training.
 """
 
 import dataclasses
 import json
 import pathlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tfctr.features import Feature, FeatureSpec, Layout, Raw, Target, _declaration, _stored
+from tfctr.features._profile import Profile
 
 FILE = "assets.extra/tfctr_features.json"
-SIGNATURE = "__tfctr_features"
+SIGNATURE, ENCODER = "__tfctr_features", "__tfctr_encode"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,17 +40,22 @@ class Column(Feature):
 
 
 class Description(NamedTuple):
-    """An export's features, its labels' names and configs, and the column of their weights."""
+    """An export's features, its labels' names and configs, and what it knows of its training."""
 
     features: Sequence[Feature]
     labels: dict[str, dict[str, Any] | None]
     weight: str | None = None
+    profiles: Sequence[Profile] = ()
+    witnesses: Sequence[int] = ()
 
 
-def to_json(spec: FeatureSpec, targets: Sequence[Target]) -> str:
+def to_json(spec: FeatureSpec, targets: Sequence[Target], fixed: Collection[str]) -> str:
     config = json.loads(FeatureSpec(spec.features, targets, spec.weight).to_json())
-    raw = {f.name: [f.raw.dtype.name, *f.raw[1:], f.example] for f in spec.features}
-    return _declaration.to_json({**config, "raw": raw})
+    config["features"] = [x for x in config["features"] if x["name"] not in fixed]
+    config["raw"] = {f.name: [f.raw.dtype.name, *f.raw[1:], f.example] for f in spec.features}
+    config["profiles"] = [vars(p) for p in spec.monitor().profiles if p.column not in fixed]
+    config["witnesses"] = [] if fixed else spec.witnesses
+    return _declaration.to_json(config)
 
 
 def from_json(text: str) -> Description:
@@ -62,7 +69,9 @@ def from_json(text: str) -> Description:
             return Column(options["name"], Raw(tf.as_dtype(dtype), size, separator), example)
 
     labels = dict((x, None) if isinstance(x, str) else (x["name"], x) for x in config["labels"])
-    return Description(list(map(feature, config["features"])), labels, config["weight"])
+    features = list(map(feature, config["features"]))
+    profiles = list(map(Profile.from_config, config.get("profiles", ())))
+    return Description(features, labels, config["weight"], profiles, config.get("witnesses", ()))
 
 
 def read(folder: pathlib.Path) -> Description:

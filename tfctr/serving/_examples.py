@@ -80,9 +80,9 @@ def _values(group: list[Field], messages: tf.Tensor) -> tf.Tensor:
     is_text, is_float, present = sizes[0] > 0, sizes[1] > 0, columns < counts
 
     if raw.dtype != tf.string:
-        parsed = tf.strings.to_number(
-            tf.where(tf.strings.regex_full_match(text, _GAP), "nan", text)
-        )
+        names = [field.feature.name for field in group]
+        text = tf.where(tf.strings.regex_full_match(text, _GAP), "nan", text)
+        parsed = _cells.to_numbers(text, [f"An example has text that is no number among {names}."])
         numbers = tf.where(is_float, floats, tf.cast(integers, tf.float32))
         numbers = tf.where(present & ~is_text, numbers, parsed)
         return numbers if raw.size else numbers[..., 0]

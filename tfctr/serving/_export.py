@@ -2,22 +2,21 @@
 
 import os
 import pathlib
-from collections.abc import Sequence
-from typing import get_args
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks
 from tfctr.features import FeatureSpec
 from tfctr.layers._spec_layer import checked_spec, find_spec
-from tfctr.serving import _check, _description, _names, _products, _server_files, _versions
+from tfctr.serving import _check, _description, _names, _products, _versions, _warm_up
 from tfctr.serving._load import Scorer, read_saved_model
-from tfctr.serving._signatures import Settings, Signatures
+from tfctr.serving._predictor import public
+from tfctr.serving._settings import Settings
+from tfctr.serving._signatures import Signatures
 from tfctr.serving._tables import TableType
-
-_MAX_XLA_SIZES = 32
 
 
 def export(
@@ -28,6 +27,8 @@ def export(
     candidates: Sequence[str] = (),
     table_dtype: TableType = "float32",
     xla_batch_sizes: Sequence[int] = (),
+    batching: bool | Mapping[str, int] = False,
+    fixed: Mapping[str, Any] | None = None,
 ) -> str:
     """Writes a model, with its encoder, as the next version for TensorFlow Serving.
 
@@ -49,24 +50,51 @@ def export(
         table_dtype: Stores the embeddings and the codebook as `"float16"` or `"int8"`.
         xla_batch_sizes: Compiles the network with XLA, and pads requests to these sizes. The server
             then needs `--xla_cpu_compilation_enabled=true` or `--xla_gpu_compilation_enabled=true`.
+        batching: Lets concurrent requests share one run of the network, after each has been checked
+            and encoded alone. It needs no server flag. A dict sets any of `num_batch_threads`,
+            `max_batch_size`, `batch_timeout_micros` and `max_enqueued_batches`.
+        fixed: A value for each of some columns, which are then no inputs of the export. With
+            `{"position": 1}`, every row is scored as if it were shown first.
 
     Returns:
         The folder of the new version, such as `models/clicks/1`.
+
+    Example:
+        >>> import tempfile
+        >>> log = tfctr.datasets.synthetic_clicks(500)
+        >>> model = tfctr.models.Linear(tfctr.FeatureSpec.infer(log, label="click"))
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     tfctr.serving.load(tfctr.export(model, folder)).predict(log).shape
+        (500,)
     """
     if not isinstance(model, keras.Model):
         raise _checks.invalid("model", "a keras.Model", model)
+    spec = find_spec(model) if spec is None else checked_spec(spec)
+    settings = Settings.of(
+        spec, candidates=candidates, table_dtype=table_dtype, xla_batch_sizes=xla_batch_sizes,
+        batching=batching, fixed=fixed,
+    )  # fmt: skip
+    return write_version(model, path, spec, settings, {})
+
+
+def write_version(
+    model: keras.Model,
+    path: str | os.PathLike[str],
+    spec: FeatureSpec,
+    settings: Settings,
+    files: Mapping[str, bytes],
+) -> str:
+    """Does the work of `export`, and puts more files into the version."""
     if "://" in os.fspath(path):
         raise _checks.invalid("path", "a local folder; copy the version from there", path)
     base = pathlib.Path(path).expanduser()
     if (base / "saved_model.pb").exists():
         raise _checks.invalid("path", "the folder that holds the versions, not one of them", path)
-    spec = find_spec(model) if spec is None else checked_spec(spec)
-    settings = _settings(spec, candidates, table_dtype, xla_batch_sizes)
     _check.require_finite(model.weights)
     signatures = Signatures(model, spec, settings)
     _check.require_finite(signatures.root.weights)
     targets = [signatures.outputs.targets.get(target.name, target) for target in spec.targets]
-    description = _description.to_json(spec, targets)
+    description = _description.to_json(spec, targets, settings.fixed)
 
     def write(folder: pathlib.Path) -> None:
         functions = {name: signature.function for name, signature in signatures.by_name.items()}
@@ -76,8 +104,9 @@ def export(
         try:
             tf.saved_model.save(signatures.root, str(folder), functions, options)
             (folder / _description.FILE).parent.mkdir(exist_ok=True)
-            (folder / _description.FILE).write_text(description, encoding="utf-8")
-            _server_files.write(folder, spec.features, signatures.by_name, settings)
+            for name, content in {**files, _description.FILE: description.encode()}.items():
+                (folder / name).write_bytes(content)
+            _warm_up.write(folder, public(signatures.by_name), settings)
         except tf.errors.OpError as error:
             raise OSError(f"Cannot write to {base}: {error.message}") from None
         finally:
@@ -90,21 +119,6 @@ def export(
         _products.unfuse(saved.meta_graphs[0])
         (folder / "saved_model.pb").write_bytes(saved.SerializeToString())
         (folder / "fingerprint.pb").unlink(missing_ok=True)  # It is optional, and now out of date.
-        _check.compare(Scorer(folder), model, spec, signatures, settings.candidates)
+        _check.compare(Scorer(folder), model, spec, signatures, settings)
 
     return str(_versions.publish(base, write))
-
-
-def _settings(
-    spec: FeatureSpec, candidates: Sequence[str], table_dtype: TableType, sizes: Sequence[int]
-) -> Settings:
-    names = [candidates] if isinstance(candidates, str) else list(candidates)
-    if not set(names) < set(spec.columns):
-        raise _checks.invalid("candidates", f"some, but not all, of {spec.columns}", candidates)
-    if not np.iterable(sizes) or len(sizes) > _MAX_XLA_SIZES:
-        raise _checks.invalid("xla_batch_sizes", "a few sizes, such as [1, 32, 512]", sizes)
-    return Settings(
-        names,
-        _checks.choice("table_dtype", table_dtype, get_args(TableType)),
-        sorted({_checks.integer("xla_batch_sizes", size, maximum=65_536) for size in sizes}),
-    )

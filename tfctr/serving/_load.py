@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from tfctr.serving import _description, _versions
-from tfctr.serving._predictor import Columns, Predictor, public
+from tfctr.serving._predictor import Columns, Predictor
 
 _ON_CPU = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, allow_soft_placement=True)
 
@@ -20,6 +20,9 @@ def load(path: str | os.PathLike[str]) -> "Scorer":
 
     Args:
         path: One version, or the base folder, of which the highest version is taken.
+
+    Returns:
+        A `Scorer`, with `predict`, `rank` and `check`.
     """
     return Scorer(find_version(path))
 
@@ -54,7 +57,7 @@ class Scorer(Predictor):
 
         # A session on the graph, as in the server, needs none of the functions rebuilt in Python.
         saved = read_saved_model(folder).meta_graphs[0]
-        self._signatures = public(saved.signature_def)
+        self._saved_signatures = dict(saved.signature_def)
         with tf.Graph().as_default():
             tf.graph_util.import_graph_def(saved.graph_def, name="")
             self._session = tf.compat.v1.Session(config=_ON_CPU)
@@ -66,8 +69,8 @@ class Scorer(Predictor):
         return self._description
 
     @property
-    def signatures(self) -> Mapping[str, Any]:
-        return self._signatures
+    def _signatures(self) -> Mapping[str, Any]:
+        return self._saved_signatures
 
     def run(self, signature: str, inputs: Mapping[str, np.ndarray]) -> Columns:
         saved = self._signatures[signature]

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from tfctr.features import Feature
+from tfctr.features._drift import Drift, Monitor
+from tfctr.io._blank_rows import read_rows
 from tfctr.io._frame import is_row
 from tfctr.io._open import SourceLike, open_source
 from tfctr.io._source import Block, Source
-from tfctr.serving._description import Description
+from tfctr.serving._description import ENCODER, Description
 
 Columns = dict[str, np.ndarray]
 
@@ -23,6 +25,7 @@ class Predictor(abc.ABC):
     """
 
     _batch_size = 1024
+    _warns_of_drift = True
 
     @property
     @abc.abstractmethod
@@ -31,8 +34,13 @@ class Predictor(abc.ABC):
 
     @property
     @abc.abstractmethod
+    def _signatures(self) -> Mapping[str, Any]:
+        """All `SignatureDef`s, the hidden ones too."""
+
+    @property
     def signatures(self) -> Mapping[str, Any]:
         """The `SignatureDef`s, by name."""
+        return public(self._signatures)
 
     @abc.abstractmethod
     def run(self, signature: str, inputs: Mapping[str, np.ndarray]) -> Columns:
@@ -59,13 +67,30 @@ class Predictor(abc.ABC):
     def predict(self, source: SourceLike) -> Any:
         """Returns one float32 score for each row of a source, in order."""
         none = dict.fromkeys(self.outputs, np.zeros(0, np.float32))
-        scores = [self.score(block) for block in self._read(source)]
+        scores = [own for _, own in self._scored(source, ())]
         return self._result(_joined(scores or [none]))
 
     def stream(self, source: SourceLike, keep: Sequence[str] = ()) -> Iterator[tuple[Block, Any]]:
         """Yields blocks of rows, whose `table` also has the columns `keep`, with their scores."""
-        for block in self._read(source, keep):
-            yield block, self._result(self.score(block))
+        for block, scores in self._scored(source, keep):
+            yield block, self._result(scores)
+
+    def check(self, source: SourceLike) -> Drift:
+        """Compares a source with the training rows, as `FeatureSpec.check` does."""
+        if not (monitor := self.monitor()):
+            raise ValueError("This export does not describe its training rows. Export it again.")
+        columns, label = [f.name for f in self.features], next(iter(self.description.labels), None)
+        return monitor.check(read_rows(self._open(source), columns, label))
+
+    def monitor(self) -> Monitor | None:
+        """Makes what compares the rows of one pass with training. Exports of 0.1.0 have none."""
+
+        def encode(block: Block) -> Columns:
+            requests = _requests(block, self.features, self._batch_size)
+            return _joined(self.run(ENCODER, request) for request in requests)
+
+        profiles = self.description.profiles
+        return Monitor(profiles, self.features, encode) if profiles else None
 
     def score(self, block: Block) -> Columns:
         """Scores one block of a source, and returns every output by its name."""
@@ -93,21 +118,31 @@ class Predictor(abc.ABC):
             parts = (_requests(block, own, size) for block in blocks)
             return itertools.chain.from_iterable(parts)
 
-        groups = [
-            {name: x[None] for name, x in part.items()}
-            for part in requests(candidates, True, self._batch_size)
-        ]
+        # Requests of one shape can share a batch, should the server merge them.
+        columns = _joined(requests(candidates, True, self._batch_size))
+        count = len(next(iter(columns.values())))
+        parts = -(-count // self._batch_size)
+        places = np.arange(-(-count // parts) * parts).clip(max=count - 1).reshape(parts, 1, -1)
+        groups = [{name: x[own] for name, x in columns.items()} for own in places]
         scores = _joined(
             _joined((self.run("rank", row | group) for group in groups), np.hstack)
             for row in requests(context, False, 1)
         )
-        return self._result({name: x[0] if single else x for name, x in scores.items()})
+        return self._result(
+            {k: x[0, :count] if single else x[:, :count] for k, x in scores.items()}
+        )
 
     def _open(self, source: SourceLike) -> Source:
         return open_source(source, next(iter(self.description.labels), None))
 
-    def _read(self, source: SourceLike, keep: Sequence[str] = ()) -> Iterator[Block]:
-        return self._open(source).read_any([*(feature.name for feature in self.features), *keep])
+    def _scored(self, source: SourceLike, keep: Sequence[str]) -> Iterator[tuple[Block, Columns]]:
+        monitor = self.monitor() if self._warns_of_drift else None
+        for block in self._open(source).read_any([*(f.name for f in self.features), *keep]):
+            yield block, self.score(block)
+            if monitor:
+                monitor.glance(block)
+        if monitor:
+            monitor.warn()
 
     def _result(self, scores: Columns) -> Any:
         if max(len(self.description.labels), len(scores)) > 1:

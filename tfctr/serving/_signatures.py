@@ -1,27 +1,21 @@
 """The functions that an export holds."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import keras
 import tensorflow as tf
 
 from tfctr.features import Feature, FeatureSpec, Raw
 from tfctr.models._outputs import Outputs
-from tfctr.serving import _examples, _names, _rank, _shapes
+from tfctr.serving import _batching, _description, _examples, _names, _rank, _shapes
+from tfctr.serving._batching import Network, Tensors
 from tfctr.serving._description import Column
 from tfctr.serving._names import Signature
 from tfctr.serving._runner import Runner
-from tfctr.serving._tables import Tables, TableType
-
-Tensors = Mapping[str, tf.Tensor]
-
-
-class Settings(NamedTuple):
-    candidates: Sequence[str]
-    table_dtype: TableType
-    xla_batch_sizes: Sequence[int]
+from tfctr.serving._settings import Settings
+from tfctr.serving._tables import Tables
 
 
 class Signatures:
@@ -38,8 +32,13 @@ class Signatures:
         self._model, self._spec, self._settings = model, spec, settings
         self.outputs = Outputs(model, spec)
         self.tables = Tables(model, settings.table_dtype)
-        self._network = self._traced_network()
-        self.by_name = {"serving_default": _signature(self._predict, spec.features)}
+        features, network = settings.features, self._traced_network()
+        self._network = self._on_batches(network)
+        self._encoder = _signature(self._checked_batch, features).function
+        self.by_name = {
+            "serving_default": _signature(lambda x: self._network(self._encode(x)), features),
+            _description.ENCODER: _signature(self._ids_and_values, features),
+        }
 
         parsed = tf.function(self._parse_and_score, autograph=False)
         parsed = parsed.get_concrete_function(tf.TensorSpec([None], tf.string))
@@ -54,10 +53,11 @@ class Signatures:
                     lambda x: _classes(classes, parsed(x)[target.output_name]), "inputs", "classify"
                 )
         if settings.candidates:
-            self.by_name["rank"] = _signature(self._rank, spec.features, settings.candidates)
+            self.by_name["rank"] = _signature(self._rank, features, settings.candidates)
 
         # Tracking the model would save its optimizer too, and hide its variables from the server.
-        variables = [v for signature in self.by_name.values() for v in signature.function.variables]
+        functions = network, *(signature.function for signature in self.by_name.values())
+        variables = [variable for function in functions for variable in function.variables]
         self.root = tf.Module()
         self.root.weights = list({id(v): v for v in variables}.values())
         self.root.encoder = spec.encoder
@@ -69,7 +69,7 @@ class Signatures:
             scores if self.outputs.several else {targets[k].output_name: scores[k] for k in scores}
         )
 
-    def _traced_network(self) -> Callable[[Tensors], Tensors]:
+    def _traced_network(self) -> Any:
         sizes = self._settings.xla_batch_sizes
 
         def network(batch: Tensors) -> Tensors:
@@ -78,19 +78,34 @@ class Signatures:
                 return self.scores(call(self._model, batch, training=False))
 
         function = tf.function(network, autograph=False, jit_compile=bool(sizes) or None)
-        traced = function.get_concrete_function(self._spec.tensors)
-        return (lambda batch: _in_padded_parts(traced, batch, sizes)) if sizes else traced
+        return function.get_concrete_function(self._spec.tensors)
 
-    def _predict(self, inputs: Tensors) -> Tensors:
-        columns = _shapes.flattened(self._spec.features, inputs)
-        return self._network(self._spec.encode(columns))
+    def _on_batches(self, network: Network) -> Network:
+        if sizes := self._settings.xla_batch_sizes:
+            network = _batching.padded(network, sizes)
+        if parameters := self._settings.batching:
+            network = _batching.merged(network, self._spec, parameters)
+        return network
+
+    def _checked_batch(self, inputs: Tensors) -> Tensors:
+        columns = _shapes.flattened(self._settings.features, inputs)
+        return self._spec.encode(self._settings.completed(columns))
+
+    def _encode(self, inputs: Tensors) -> Tensors:
+        return self._encoder(*(inputs[feature.name] for feature in self._settings.features))
+
+    def _ids_and_values(self, inputs: Tensors) -> Tensors:
+        batch = self._encode(inputs)
+        return {name: batch[name] for name in ("ids", "values")}
 
     def _parse_and_score(self, examples: tf.Tensor) -> Tensors:
-        return self._network(self._spec.encode(_examples.parse(self._spec.fields, examples)))
+        fields = [f for f in self._spec.fields if f.feature.name not in self._settings.fixed]
+        return self._network(self._encode(_examples.parse(fields, examples)))
 
     def _rank(self, inputs: Tensors) -> Tensors:
         candidates = self._settings.candidates
-        columns = _shapes.flattened(self._spec.features, inputs, candidates)
+        columns = _shapes.flattened(self._settings.features, inputs, candidates)
+        columns = self._settings.completed(columns)
         with tf.control_dependencies([columns[candidates[0]]]):
             n = tf.shape(inputs[candidates[0]])[1]
 
@@ -131,18 +146,3 @@ def _on_examples(score: Callable[[tf.Tensor], Tensors], argument: str, method: s
 def _classes(names: Sequence[str], p: tf.Tensor) -> Tensors:
     classes = tf.tile([list(names)], [tf.size(p), 1])
     return {"scores": tf.stack([1 - p, p], axis=1), "classes": tf.ensure_shape(classes, [None, 2])}
-
-
-def _in_padded_parts(network: Any, batch: Tensors, sizes: Sequence[int]) -> Tensors:
-    """Runs the smallest size that holds the batch, or the largest as often as it takes."""
-    rows = tf.shape(batch["ids"])[0]
-    size = tf.reduce_min(tf.where(tf.constant(sizes) >= rows, sizes, max(sizes)))
-    places = tf.minimum(tf.range((rows + size - 1) // size * size), rows - 1)
-    scores = tf.map_fn(
-        tf.autograph.experimental.do_not_convert(
-            lambda part: network({name: tf.gather(x, part) for name, x in batch.items()})
-        ),
-        tf.reshape(places, [-1, size]),
-        fn_output_signature=dict.fromkeys(network.structured_outputs, tf.float32),
-    )
-    return {name: tf.reshape(y, [-1])[:rows] for name, y in scores.items()}

@@ -19,6 +19,10 @@ class ServingError(RuntimeError):
     """The server refused a request, or did not answer in time."""
 
 
+class NoAnswer(ServingError):
+    """The second of those."""
+
+
 class Rest:
     def __init__(self, url: str, model: str, version: int | None, timeout: float) -> None:
         self._url = f"{url.rstrip('/')}/v1/models/{urllib.parse.quote(model, safe='')}"
@@ -42,7 +46,8 @@ class Rest:
         body = {"signature_name": signature, "inputs": {k: x.tolist() for k, x in inputs.items()}}
         text = json.dumps(body, default=lambda data: {"b64": base64.b64encode(data).decode()})
         reply = self._send("POST", ":predict", text)["outputs"]
-        named = reply if len(outputs) > 1 else dict.fromkeys(outputs, reply)
+        named = reply if isinstance(reply, dict) else dict.fromkeys(list(outputs)[:1], reply)
+        _require(outputs, named)
         return {
             k: np.array(named[k], tf.as_dtype(t.dtype).as_numpy_dtype) for k, t in outputs.items()
         }
@@ -53,7 +58,7 @@ class Rest:
                 method, self._url + suffix, data=body, timeout=self._timeout
             )
         except requests.RequestException as error:
-            raise ServingError(f"The server did not answer: {error}") from None
+            raise NoAnswer(f"The server did not answer: {error}") from None
         if not reply.ok:
             is_json = "json" in reply.headers.get("Content-Type", "")
             reason = reply.json().get("error", reply.text) if is_json else reply.text
@@ -94,10 +99,18 @@ class Grpc:
             inputs={name: tf.make_tensor_proto(x) for name, x in inputs.items()},
         )
         reply = self._send(self._stub.Predict, request)
+        _require(outputs, reply.outputs)
         return {name: tf.make_ndarray(reply.outputs[name]) for name in outputs}
 
     def _send(self, method: Callable[..., Any], request: Any) -> Any:
         try:
             return method(request, timeout=self._timeout)
         except self._grpc.RpcError as error:
-            raise ServingError(f"{error.code().name}: {error.details()}") from None
+            is_silent = error.code().name in ("DEADLINE_EXCEEDED", "UNAVAILABLE")
+            kind = NoAnswer if is_silent else ServingError
+            raise kind(f"{error.code().name}: {error.details()}") from None
+
+
+def _require(expected: Mapping[str, Any], found: Mapping[str, Any]) -> None:
+    if set(expected) != set(found):
+        raise ServingError(f"The server gave other outputs than {sorted(expected)}.")

@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from tfctr._utils import _checks
+from tfctr.features import FeatureSpec
 from tfctr.models import ReadyModel
 from tfctr.models._counting import counts_of
 from tfctr.models._ensemble import copy_weights, with_counts
 from tfctr.models._model import Model
+from tfctr.models._options import averaging_epochs
 
 _BACKUP_STEPS = 1000
 
@@ -38,7 +41,7 @@ class Family:
         self._make, self._settings = make, settings
         with settings.strategy.scope():
             self.model = make()
-        self.epochs = self._fits = 0
+        self.epochs, self._fits = 1, 0
 
     @property
     def name(self) -> str:
@@ -52,6 +55,10 @@ class Family:
         )
         self._fit(train, epochs, [stop], validation_data=valid, verbose=verbose)
         self.epochs = stop.best_epoch + 1
+
+    def train_on(self, rows: tf.data.Dataset) -> None:
+        """Goes on from the present weights."""
+        self._fit(rows, self.epochs, [], verbose=self._settings.verbose)
 
     def train_anew(self, rows: tf.data.Dataset, verbose: int) -> None:
         """Starts from new weights. The counts stay, and take in any rows that they lack."""
@@ -82,3 +89,19 @@ class Family:
             )
         self._fits += 1
         self.model.fit(rows, epochs=epochs, callbacks=callbacks, **options)
+
+
+def fitting(build: Callable[[FeatureSpec], keras.Model], spec: FeatureSpec) -> Model:
+    """Builds a network. A user's own is made to count rows and average weights as ready ones do."""
+    model = build(spec)
+    if not (isinstance(model, keras.Model) and model.compiled):
+        raise _checks.invalid("model", "a function that returns a compiled model", model)
+    if isinstance(model, ReadyModel):
+        return model
+    own = Model(model.input, model.output, name=model.name)
+    own.compile_from_config(model.get_compile_config())
+    if model.optimizer.built:
+        for source, target in zip(model.optimizer.variables, own.optimizer.variables, strict=True):
+            target.assign(source.value)
+    own.averaging = averaging_epochs(spec)
+    return own

@@ -1,6 +1,7 @@
 """Carries a trained model over to an extended spec."""
 
 import collections
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -11,9 +12,13 @@ from tfctr.features import FeatureSpec, _layout
 from tfctr.features._spec import MARKER
 from tfctr.layers import Counts, FieldEmbedding, LinearTerm, _graph
 from tfctr.layers._spec_layer import all_layers, checked_spec, find_spec
+from tfctr.layers._table import Table
 from tfctr.models import Ensemble, ReadyModel
 from tfctr.models._model import Model
+from tfctr.optimizers import LazyAdam
 from tfctr.training._restarted import restart_if_spent
+
+_MIN_DENSE_SCALE = 0.1
 
 
 def grow(model: keras.Model, spec: FeatureSpec) -> keras.Model:
@@ -22,6 +27,10 @@ def grow(model: keras.Model, spec: FeatureSpec) -> keras.Model:
     Known values keep their rows, codewords, counts and optimizer state, so their scores are
     unchanged. A new value starts from its field's "unseen" row. A learning-rate schedule that has
     run out starts again. The given model stays as it is.
+
+    So that `fit` on the later rows forgets little, the copy's tables pay no penalty, and under
+    `LazyAdam` its other weights learn at the later rows' share of the rate, a tenth at least. One
+    epoch is usually best.
 
     Args:
         model: A ready model, or your own functional one.
@@ -34,33 +43,59 @@ def grow(model: keras.Model, spec: FeatureSpec) -> keras.Model:
         >>> grown.spec.num_embeddings > model.spec.num_embeddings
         True
     """
-    origins = _layout.origins(find_spec(model).fields, checked_spec(spec).fields)
-    if origins is None:
-        raise _checks.invalid("spec", "made by model.spec.extended(...)", spec.field_names)
-    grown = _rebuilt(model, spec)
-    for before, after in zip(all_layers(model), all_layers(grown), strict=True):
-        after.trainable = before.trainable
-        if isinstance(before, Counts):
-            counted: dict[str, Any] = {}
-            before.save_own_variables(counted)
-            after.load_own_variables(counted)
-            continue
-        targets = collections.defaultdict(list)
-        for target in _own_weights(after):
-            targets[target.name].append(target)
-        for source in _own_weights(before):
-            target = targets[source.name].pop(0)
-            target.trainable = source.trainable
-            if isinstance(before, FieldEmbedding | LinearTerm) and source is before.table:
-                target.assign(source.numpy()[origins])
-            else:
-                _copy(source, target)
-    if model.compiled:
-        grown.compile_from_config(model.get_compile_config())
-    if model.compiled and model.optimizer and model.optimizer.built:
-        _copy_optimizer(model.optimizer, grown.optimizer)
-        restart_if_spent(grown.optimizer)
+    old, grown = find_spec(model), copied(model, checked_spec(spec))
+    for layer in all_layers(grown):
+        if isinstance(layer, Table):
+            layer.is_grown = True
+    if optimizer := getattr(grown, "optimizer", None):
+        restart_if_spent(optimizer)
+        if isinstance(inner := getattr(optimizer, "inner_optimizer", optimizer), LazyAdam):
+            inner.dense_scale = max(1 - old.num_rows / spec.num_rows, _MIN_DENSE_SCALE)
     return grown
+
+
+def copied(model: keras.Model, spec: FeatureSpec) -> keras.Model:
+    """The model and its optimizer, on its own spec or an extension of it."""
+    fresh = _layout.fresh_rows(find_spec(model).fields, spec.fields)
+    if fresh is None:
+        raise _checks.invalid("spec", "made by model.spec.extended(...)", spec.field_names)
+    copy = _rebuilt(model, spec)
+    tables = []
+    for before, after in zip(all_layers(model), all_layers(copy), strict=True):
+        _copy_layer(before, after)
+        if isinstance(after, FieldEmbedding | LinearTerm):
+            _start_from_unseen(after.table, fresh)
+            tables.append(after.table)
+    if model.compiled:
+        copy.compile_from_config(model.get_compile_config())
+    if model.compiled and model.optimizer and model.optimizer.built:
+        _copy_optimizer(model.optimizer, copy.optimizer, tables, list(fresh))
+    return copy
+
+
+def _copy_layer(before: keras.layers.Layer, after: keras.layers.Layer) -> None:
+    after.trainable = before.trainable
+    if isinstance(before, Counts):
+        counted: dict[str, Any] = {}
+        before.save_own_variables(counted)
+        after.load_own_variables(counted)
+        return
+    if isinstance(before, Table):
+        after.is_grown = before.is_grown
+    targets = collections.defaultdict(list)
+    for target in _own_weights(after):
+        targets[target.name].append(target)
+    for source in _own_weights(before):
+        target = targets[source.name].pop(0)
+        target.trainable = source.trainable
+        target.assign(_padded(source, target))
+
+
+def _start_from_unseen(table: keras.Variable, fresh: Mapping[int, int]) -> None:
+    if fresh:
+        rows = table.numpy()
+        rows[list(fresh)] = rows[list(fresh.values())]
+        table.assign(rows)
 
 
 def _rebuilt(layer: keras.layers.Layer, spec: FeatureSpec) -> Any:
@@ -109,13 +144,23 @@ def _with_spec(config: Any, spec: FeatureSpec) -> Any:
     return {k: spec.to_json() if k == "spec" else _with_spec(v, spec) for k, v in config.items()}
 
 
-def _copy_optimizer(old: keras.optimizers.Optimizer, new: keras.optimizers.Optimizer) -> None:
+def _copy_optimizer(
+    old: keras.optimizers.Optimizer,
+    new: keras.optimizers.Optimizer,
+    tables: list[keras.Variable],
+    fresh: list[int],
+) -> None:
+    """A row that has a new value starts without the moments of any that it had before."""
+    of_tables = tuple(table.path.replace("/", "_") for table in tables)
     sources: list[Any] = old.variables
     if len(sources) != len(new.variables):  # Layers were frozen or thawed after it was built.
         by_name = {variable.name: variable for variable in sources}
         sources = [by_name.get(variable.name, variable) for variable in new.variables]
     for source, target in zip(sources, new.variables, strict=True):
-        _copy(source, target)
+        value = _padded(source, target)
+        if fresh and target.name.startswith(of_tables) and len(value) == tables[0].shape[0]:
+            value[fresh] = target.numpy()[fresh]
+        target.assign(value)
 
 
 def _own_weights(layer: keras.layers.Layer) -> list[keras.Variable]:
@@ -123,9 +168,9 @@ def _own_weights(layer: keras.layers.Layer) -> list[keras.Variable]:
     return [weight for weight in layer.weights if id(weight) not in inner]
 
 
-def _copy(source: keras.Variable, target: keras.Variable) -> None:
-    """Assigns a variable to one that may have more rows. Those keep their first values."""
+def _padded(source: keras.Variable, target: keras.Variable) -> np.ndarray:
+    """A variable's value, for one that may have more rows. Those keep their first values."""
     value = source.numpy()
-    if source.shape != target.shape:
-        value = np.concatenate([value, target.numpy()[len(value) :]])
-    target.assign(value)
+    if source.shape == target.shape:
+        return value
+    return np.concatenate([value, target.numpy()[len(value) :]])

@@ -46,7 +46,14 @@ class HeldOut:
         scores = Outputs(model, find_spec(model)).scores(returned)
         return {name: x.numpy() for name, x in scores.items()}
 
-    def reports(self, scores: Sequence[Scores], shares: Sequence[float]) -> dict[str, Report]:
+    def report(self, scores: Sequence[Scores], shares: Sequence[float]) -> Any:
+        """What becomes a model's `report`: that of its one label, or a dict of them."""
+        reports = self._reports(scores, shares)
+        for report in reports.values() if self.reused else ():
+            report.notes.append("an earlier training has seen these rows, so this flatters it")
+        return reports if len(reports) > 1 else reports[self._targets[0].name]
+
+    def _reports(self, scores: Sequence[Scores], shares: Sequence[float]) -> dict[str, Report]:
         """Judges the weighted mean of several networks' scores."""
         truth = list(map(self._by_label, self._truth))
         return {
@@ -65,7 +72,7 @@ class HeldOut:
         return min(([x, 1 - x] for x in _SHARES), key=lambda shares: self._loss(scores, shares))
 
     def _loss(self, scores: Sequence[Scores], shares: Sequence[float]) -> float:
-        pairs = zip(self._targets, self.reports(scores, shares).values(), strict=True)
+        pairs = zip(self._targets, self._reports(scores, shares).values(), strict=True)
         return sum(r.log_loss or (r.rmse or 0) ** 2 / target.loss_scale for target, r in pairs)
 
     def _by_label(self, x: Any) -> Scores:

@@ -1,13 +1,16 @@
 """The steps of `tfctr.train`, from a spec and its rows to one model."""
 
+import contextlib
 import dataclasses
 import os
+import random
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfctr._distribute import _devices
 from tfctr._utils import _checks, _cluster
 from tfctr.data._split import TimeColumn, split
 from tfctr.features import FeatureSpec
@@ -31,11 +34,15 @@ class Make(NamedTuple):
     members: int
 
 
+def _strategy() -> tf.distribute.Strategy:
+    return tf.distribute.get_strategy() if tf.distribute.has_strategy() else _devices.use_all()[0]
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Recipe:
     """The keywords of `tfctr.train` that do not depend on the model."""
 
-    strategy: tf.distribute.Strategy
+    strategy: tf.distribute.Strategy = dataclasses.field(default_factory=_strategy)
     valid: SourceLike = None
     time: str | TimeColumn | None = None
     group: str | None = None
@@ -49,6 +56,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         _checks.integer("epochs", self.epochs)
+        _checks.integer("seed", self.seed, minimum=0)
         _checks.choice("verbose", self.verbose, ("auto", 0, 1, 2))
         if self.valid is not None and (self.time is not None or self.group is not None):
             raise _checks.invalid("valid", "None beside `time` or `group`", type(self.valid))
@@ -65,27 +73,23 @@ class Recipe:
         source: Source,
         parts: tuple[Source, SourceLike],
         makes: Sequence[Make],
-        resumed: bool = False,
     ) -> Model:
         """Trains each kind's pilot, and then its members."""
         for target in spec.targets:
             if target.statistics and target.statistics.spread == 0:
                 raise ValueError(f"The label {target.name!r} is the same in every training row.")
-        self._say(f"{spec}")
-        families = [Family(make.build, self._settings(spec, i)) for i, make in enumerate(makes)]
-        targets = getattr(families[0].model, "targets", spec.targets)
-        held_out = HeldOut(
-            spec.dataset(parts[1], labels=True), targets, families[0].model if resumed else None
-        )
-        rows = self._batches(spec, parts[0], self.batch_size)
+        self.say(f"{spec}")
+        families = [Family(make.build, self.settings(spec, i)) for i, make in enumerate(makes)]
+        held_out = self.held_out(spec, parts[1], families[0].model)
+        rows = self.batches(spec, parts[0], self.batch_size)
         for family in families:
-            self._say(f"\nTraining {family.name}")
+            self.say(f"\nTraining {family.name}")
             family.pilot(rows, held_out.batches)
         scores = [held_out.scores(family.model) for family in families]
         shares = held_out.best_shares(scores)
 
         if self.valid is None:
-            rows = self._batches(spec, source, rows.batching.batch_size)
+            rows = self.batches(spec, source, rows.batching.batch_size)
         verbose = self._verbosity * (spec.num_rows >= SMALL_LOG)
         members = [
             self._members(family, make.members, rows, verbose)
@@ -94,13 +98,29 @@ class Recipe:
         model = self._joined(spec, members, shares)
         if self.valid is not None:
             scores, shares = [held_out.scores(model)], [1.0]
-        reports = held_out.reports(scores, shares)
-        for report in reports.values() if held_out.reused else ():
-            report.notes.append("an earlier training has seen these rows, so this flatters it")
-        model.report = reports if len(reports) > 1 else reports[targets[0].name]
+        model.report = held_out.report(scores, shares)
+        self.delete_backup()
+        return model
+
+    def held_out(
+        self, spec: FeatureSpec, rows: SourceLike, model: Model, resumed: bool = False
+    ) -> HeldOut:
+        targets = getattr(model, "targets", spec.targets)
+        return HeldOut(spec.dataset(rows, labels=True), targets, model if resumed else None)
+
+    def delete_backup(self) -> None:
         if self.backup and _cluster.is_chief():
             tf.io.gfile.rmtree(self._backup)
-        return model
+
+    @contextlib.contextmanager
+    def seeded(self) -> Iterator[None]:
+        """Keras seeds its initializers from Python's generator, which is left as it was found."""
+        state = random.getstate()
+        random.seed(self.seed)
+        try:
+            yield
+        finally:
+            random.setstate(state)
 
     def _members(
         self, family: Family, count: int, rows: tf.data.Dataset, verbose: int
@@ -110,7 +130,7 @@ class Recipe:
         for number in range(count):
             if number or self.valid is None:
                 length = f"{family.epochs} epoch{'s' * (family.epochs > 1)}"
-                self._say(f"{family.name} {number + 1} of {count}: {length} on all the rows")
+                self.say(f"{family.name} {number + 1} of {count}: {length} on all the rows")
                 family.train_anew(rows, verbose)
             members.append(family.kept() if number + 1 < count else family.model)
         return members
@@ -127,12 +147,12 @@ class Recipe:
         with self.strategy.scope():
             return Ensemble(spec, members=scoring, shares=each, task=task)
 
-    def _batches(self, spec: FeatureSpec, source: Source, size: int | None) -> Any:
+    def batches(self, spec: FeatureSpec, source: Source, size: int | None) -> Any:
         return spec.dataset(
             source, size, shuffle=True, seed=self.seed, negative_rate=self.negative_rate
         )
 
-    def _settings(self, spec: FeatureSpec, number: int) -> Settings:
+    def settings(self, spec: FeatureSpec, number: int = 0) -> Settings:
         variances = [t.statistics.spread**2 for t in spec.targets if t.statistics]
         scales = [t.loss_scale if len(variances) > 1 else 1 for t in spec.targets]
         folder = self.backup and os.path.join(self._backup, f"family-{number}" * (number > 0))
@@ -156,6 +176,6 @@ class Recipe:
             return 1 if sys.stdout.isatty() else 2
         return int(self.verbose)
 
-    def _say(self, text: str) -> None:
+    def say(self, text: str) -> None:
         if self.verbose:
             print(text, flush=True)

@@ -1,26 +1,19 @@
 """From a log to a trained model, in one call."""
 
-import contextlib
 import functools
 import os
-import random
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import keras
-import tensorflow as tf
 
 from tfctr import models
-from tfctr._distribute import _devices
 from tfctr._utils import _checks
 from tfctr.data._split import TimeColumn
 from tfctr.features import Feature, FeatureSpec, _labels
 from tfctr.io._open import SourceLike, open_repeatable
-from tfctr.layers._spec_layer import find_spec
 from tfctr.models._histories import attendable
 from tfctr.models._model import Model
-from tfctr.models._options import averaging_epochs
-from tfctr.training._grow import grow
+from tfctr.training._family import fitting
 from tfctr.training._recipe import SMALL_LOG, Make, Recipe
 
 MODELS = {name.lower(): getattr(models, name) for name in [*models.__all__, "CountNet", "GatedNet"]}
@@ -88,7 +81,7 @@ def train(
         ((3, 1), True)
     """
     recipe = Recipe(
-        strategy=_strategy(), valid=valid, time=time, group=group, fraction=fraction, epochs=epochs,
+        valid=valid, time=time, group=group, fraction=fraction, epochs=epochs,
         batch_size=batch_size, negative_rate=negative_rate, backup=backup, seed=seed,
         verbose=verbose,
     )  # fmt: skip
@@ -105,18 +98,8 @@ def train(
     spec = FeatureSpec.infer(
         source, labels, exclude=exclude, overrides=overrides, weight=weight, exact_keys=not model
     )
-    with _seeded(seed):
+    with recipe.seeded():
         return recipe.run(spec, source, parts, _makes(spec, model, members))
-
-
-def resume(model: keras.Model, source: SourceLike, **options: Any) -> Model:
-    """Adds a source's new values to a trained model, and trains on by the steps of `train`."""
-    recipe, old = Recipe(strategy=_strategy(), **options), find_spec(model)
-    source = open_repeatable(old.open(source))
-    parts, spec = recipe.parts(source), old.extended(source)
-    make = Make(functools.partial(_fitting, functools.partial(grow, model), spec), members=1)
-    with _seeded(recipe.seed):
-        return recipe.run(spec, source, parts, [make], resumed=True)
 
 
 def plain_name(model: str) -> str:
@@ -130,32 +113,4 @@ def _makes(spec: FeatureSpec, model: Callable | None, members: int | None) -> li
         model = models.MMoE if len(spec.targets) > 1 else models.DIN
     gated = 2 * members // 3 if is_small and not model else 0
     kinds = [(model or models.CountNet, members - gated), (models.GatedNet, gated)]
-    return [Make(functools.partial(_fitting, kind, spec), count) for kind, count in kinds if count]
-
-
-def _fitting(build: Callable[[FeatureSpec], keras.Model], spec: FeatureSpec) -> Model:
-    """Builds a network. A user's own is made to count rows and average weights as ready ones do."""
-    model = build(spec)
-    if not (isinstance(model, keras.Model) and model.compiled):
-        raise _checks.invalid("model", "a function that returns a compiled model", model)
-    if isinstance(model, models.ReadyModel):
-        return model
-    own = Model(model.input, model.output, name=model.name)
-    own.compile_from_config(model.get_compile_config())
-    own.averaging = averaging_epochs(spec)
-    return own
-
-
-def _strategy() -> tf.distribute.Strategy:
-    return tf.distribute.get_strategy() if tf.distribute.has_strategy() else _devices.use_all()[0]
-
-
-@contextlib.contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Keras seeds its initializers from Python's generator, which is left as it was found."""
-    state = random.getstate()
-    random.seed(_checks.integer("seed", seed, minimum=0))
-    try:
-        yield
-    finally:
-        random.setstate(state)
+    return [Make(functools.partial(fitting, kind, spec), count) for kind, count in kinds if count]

@@ -88,10 +88,9 @@ class Feature(Declaration, abc.ABC):
         """This feature, with any option filled in that it leaves to the training rows."""
         return self
 
-    def extended(self, old: Any, new: Any, free_row: int) -> State:
-        """Adds later rows' state. Known values keep their encoding; new ones start at a row."""
-        missing, distinct = old.missing + new.missing, max(old.distinct, new.distinct)
-        return dataclasses.replace(old, missing=missing, distinct=distinct)
+    def too_long(self, cells: Any) -> np.ndarray:
+        """Marks, among what `read` returned, the lists that have more items than are used."""
+        return np.zeros(len(cells), bool)
 
     @abc.abstractmethod
     def layout(self, state: Any) -> list[Layout]:
@@ -123,15 +122,15 @@ class Feature(Declaration, abc.ABC):
     ) -> Encoded:
         """Does what `encode_all` does, for a block of a source. Override it to take a shortcut."""
         cells = {f.name: f.read(block) for f in (field.feature for field in fields)}
-        columns = {
-            name: _text.to_tensor(x) if isinstance(x, pa.Array) else tf.constant(x)
-            for name, x in cells.items()
-        }
-        return cls.encode_all(fields, columns, vocabularies)
+        return cls.encode_all(fields, _text.to_tensors(cells), vocabularies)
 
     def describe(self, field: Field) -> str:
         """How a field is encoded, for the printed spec."""
         return f"{field.num_values:,} values"
+
+    def values(self, field: Field) -> Sequence[Any]:
+        """What each of a field's rows stands for, after those for missing and for unseen."""
+        return range(field.num_values)
 
     @property
     def example(self) -> Any:

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ _SAMPLE_VALUES = 200_000
 
 def described(default: Any = 0) -> Any:
     """A field of a `State` that describes the column, and does not decide how it is encoded."""
-    return dataclasses.field(default=default, compare=False)
+    return dataclasses.field(default=default, compare=False, repr=False)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,6 +30,18 @@ class State:
 
     missing: int = described()
     distinct: int = described()
+
+
+class Extension(NamedTuple):
+    """How later rows may change a vocabulary.
+
+    Attributes:
+        free_row: The first embedding row that nothing uses yet.
+        forget_after: After how many extensions without it a value may lose its row; None for never.
+    """
+
+    free_row: int
+    forget_after: int | None = None
 
 
 class Learner(abc.ABC):
@@ -47,6 +59,12 @@ class Learner(abc.ABC):
     def state(self) -> State:
         """What all the blocks showed."""
 
+    def extended(self, old: Any, extension: Extension) -> State:
+        """An earlier state, with the blocks added. Known values keep their encoding."""
+        new = self.state()
+        missing, distinct = old.missing + new.missing, max(old.distinct, new.distinct)
+        return dataclasses.replace(old, missing=missing, distinct=distinct)
+
 
 class SampleLearner(Learner):
     """Counts the missing cells, and hands a uniform sample of the others to `learn`."""
@@ -61,9 +79,7 @@ class SampleLearner(Learner):
     def look(self, block: Block) -> pa.Table:
         x = np.asarray(self._read(block))
         gaps = (x == "" if x.dtype == object else np.isnan(x)).reshape(len(x), -1).all(axis=1)
-        cells = pa.array(x.ravel())
-        cells = pa.FixedSizeListArray.from_arrays(cells, self._size) if self._size else cells
-        return pa.table({"cells": cells, "missing": gaps})
+        return pa.table({"cells": as_arrow(x), "missing": gaps})
 
     def add(self, summary: pa.Table) -> None:
         self._missing += int(np.sum(summary["missing"].to_numpy()))
@@ -71,7 +87,22 @@ class SampleLearner(Learner):
 
     def state(self) -> State:
         rows = self._sample.rows()
-        cells = rows["cells"].combine_chunks().filter(~rows["missing"].to_numpy())
-        x = np.asarray(cells.flatten()).reshape(-1, self._size) if self._size else np.asarray(cells)
+        cells = rows["cells"].filter(~rows["missing"].to_numpy())
+        x = np.asarray(from_arrow(cells))
         distinct = 0 if self._size else len(cells.unique())
         return dataclasses.replace(self._learn(x), missing=self._missing, distinct=distinct)
+
+
+def as_arrow(cells: pa.StringArray | np.ndarray) -> pa.Array:
+    """What `Feature.read` returned, as the column of a table."""
+    if isinstance(cells, pa.Array):
+        return cells
+    flat = pa.array(cells.ravel())
+    return pa.FixedSizeListArray.from_arrays(flat, cells.shape[1]) if cells.ndim > 1 else flat
+
+
+def from_arrow(column: pa.ChunkedArray) -> pa.StringArray | np.ndarray:
+    cells = column.combine_chunks()
+    if pa.types.is_fixed_size_list(cells.type):
+        return np.asarray(cells.flatten()).reshape(-1, cells.type.list_size)
+    return cells if pa.types.is_string(cells.type) else np.asarray(cells)

@@ -13,8 +13,9 @@ import tensorflow as tf
 from tfctr._utils import _checks, _hashing
 from tfctr.features.kinds._feature import Raw
 from tfctr.features.kinds._field import MAX_SLOTS, MISSING, Encoded, Field, Layout, joined
-from tfctr.features.kinds._text_feature import TextFeature, Vocabulary
+from tfctr.features.kinds._text_feature import TextFeature
 from tfctr.features.kinds._vocabularies import Vocabularies
+from tfctr.features.kinds._vocabulary import Vocabulary
 from tfctr.io import _cells, _lists, _text
 from tfctr.io._source import Block
 
@@ -163,5 +164,5 @@ class MultiValued(TextFeature):
         if not self.weighted:
             return 1.0
         text = tf.strings.regex_replace(tf.strings.regex_replace(items, "^[^:]*$", "1"), "^.*:", "")
-        weights = tf.strings.to_number(text)
+        weights = _cells.to_numbers(text, [f"Input {self.name} has an item with a bad weight."])
         return tf.where(tf.math.is_finite(weights), weights, 0.0)

@@ -142,6 +142,9 @@ class Numeric(Feature):
         scaling = f"median {field.statistics.center:.4g}, spread {field.statistics.spread:.4g}"
         return f"continuous{self._reading}, {scaling if self.scale else 'unscaled'}"
 
+    def values(self, field: Field) -> Sequence[Any]:
+        return [-np.inf, *field.statistics.boundaries]
+
     def probes(self, state: Quantiles) -> list[Any]:
         return [np.nan, state.center, *state.boundaries[::8]]
 

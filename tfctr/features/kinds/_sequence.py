@@ -12,8 +12,9 @@ import tensorflow as tf
 from tfctr.features.kinds._field import MISSING, Encoded, Field, Layout, joined
 from tfctr.features.kinds._learner import Learner
 from tfctr.features.kinds._multi_valued import POOLING_POWERS, MultiValued
-from tfctr.features.kinds._text_feature import Counting, TextFeature, Vocabulary
+from tfctr.features.kinds._text_feature import Counting, TextFeature
 from tfctr.features.kinds._vocabularies import Vocabularies
+from tfctr.features.kinds._vocabulary import Vocabulary
 from tfctr.io import _text
 from tfctr.io._source import Block
 
@@ -71,10 +72,6 @@ class Sequence(MultiValued):
 
     def learner(self, owner: Learner | None) -> Learner:
         return _Counting(self, owner)
-
-    def extended(self, old: Any, new: Any, free_row: int) -> SequenceState:
-        vocabulary = super().extended(old, new, free_row)
-        return SequenceState(**vars(vocabulary), length_sum=old.length_sum)
 
     def layout(self, state: Any) -> list[Layout]:
         return [layout._replace(sequence=state.length_sum) for layout in super().layout(state)]

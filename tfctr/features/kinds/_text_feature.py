@@ -12,34 +12,13 @@ import pyarrow.compute as pc
 
 from tfctr._utils import _checks
 from tfctr._utils._sketches import Counter
+from tfctr.features.kinds import _vocabulary
 from tfctr.features.kinds._feature import Feature
 from tfctr.features.kinds._field import Field, Layout
-from tfctr.features.kinds._learner import Learner, State, described
+from tfctr.features.kinds._learner import Extension, Learner
+from tfctr.features.kinds._vocabulary import Vocabulary
 from tfctr.io import _cells, _text
 from tfctr.io._source import Block
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Vocabulary(State):
-    """What was learnt about a column of categories.
-
-    Attributes:
-        occurrences: How many categories the column holds.
-        unseen: How many of those are not in the vocabulary.
-        vocabulary: The known categories, the most frequent first, and then those added later.
-        additions: The `(start, stop)` of the rows that each extension gave its new values.
-        rows: How many rows were read.
-        cut: How many of those have more categories than are used.
-        composed: Whether a known category is also known with its accents decomposed.
-    """
-
-    occurrences: int = described()
-    unseen: int = described()
-    vocabulary: Sequence[str] = dataclasses.field(default=(), repr=False)
-    additions: Sequence[Sequence[int]] = ()
-    rows: int = described()
-    cut: int = described()
-    composed: bool = described(False)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -73,32 +52,12 @@ class TextFeature(Feature):
         _cells.reject_rounded_ids(block, self.name, text)
         return text
 
-    def too_long(self, cells: pa.StringArray) -> np.ndarray:
-        """Marks the cells that have more categories than are used."""
-        return np.zeros(len(cells), bool)
-
     def categories(self, cells: pa.StringArray) -> tuple[pa.StringArray, np.ndarray]:
         """The categories in some cells, and the position of the cell that each is from."""
         return cells, np.arange(len(cells))
 
     def learner(self, owner: Learner | None) -> Learner:
         return Counting(self, owner)
-
-    def extended(self, old: Vocabulary, new: Vocabulary, free_row: int) -> State:
-        known = set(old.vocabulary)
-        added = [value for value in new.vocabulary if value not in known]
-        del added[self.max_values - len(known) :]
-        return Vocabulary(
-            missing=old.missing + new.missing,
-            distinct=max(old.distinct, new.distinct, len(known) + len(added)),
-            occurrences=old.occurrences + new.occurrences,
-            unseen=old.unseen + new.unseen,
-            vocabulary=(*old.vocabulary, *added),
-            additions=(*old.additions, *[(free_row, free_row + len(added))] * bool(added)),
-            rows=old.rows + new.rows,
-            cut=old.cut + new.cut,
-            composed=True,
-        )
 
     def layout(self, state: Vocabulary) -> list[Layout]:
         if self.hash_buckets:
@@ -117,8 +76,14 @@ class TextFeature(Feature):
             colliding = 1 - math.exp(-max(distinct - 1, 0) / size)
             return f"{distinct:,} values hashed to {size:,} rows; about {colliding:.0%} collide"
         if size < distinct:
-            return f"{size:,} of {distinct:,} values; the rest are too rare"
+            gone = " or long gone" * bool(field.statistics.evicted)
+            return f"{size:,} of {distinct:,} values; the rest are too rare{gone}"
         return f"{size:,} values"
+
+    def values(self, field: Field) -> Sequence[Any]:
+        if field.layout.vocabulary is None:
+            raise ValueError(f"The field {field.name!r} is hashed, so its values are not known.")
+        return field.layout.vocabulary
 
     def probes(self, state: Vocabulary) -> list[Any]:
         return [*super().probes(state), *state.vocabulary[:2], *state.vocabulary[-2:]]
@@ -135,6 +100,7 @@ class Counting(Learner):
         if owner:
             owner._sharers.append(self)
         self._counter = self._new_counter()
+        self._known: list[pa.Array] = []  # The vocabulary before an extension, and after it.
         self._occurrences, self._rows = 0, np.zeros(3, np.int64)  # All, missing and cut.
 
     def look(self, block: Block) -> tuple[pa.StringArray, np.ndarray, list[int]]:
@@ -153,21 +119,50 @@ class Counting(Learner):
         self._rows += rows
 
     def state(self) -> Vocabulary:
-        (kept, distinct), is_owner = self._owner._kept, self._owner is self
-        known = kept
-        if self._owner._sharers:
-            totals = self._counter.totals()
-            known = totals.filter(pc.is_in(totals["value"], kept["value"].combine_chunks()))
+        feature, (totals, distinct) = self._owner._feature, self._owner._totals
         rows, missing, cut = self._rows.tolist()
-        return Vocabulary(
+        kept = self._owner._kept
+        # A later row's value is new about as often as one here would be without its own row.
+        safe = kept.filter(kept["count"].to_numpy() > feature.min_count)
+        state = Vocabulary(
             rows=rows,
             missing=missing,
             cut=cut,
             composed=True,
-            distinct=distinct if is_owner else 0,
             occurrences=self._occurrences,
-            unseen=self._occurrences - int(known["count"].to_numpy().sum()),
-            vocabulary=tuple(kept["value"].to_numpy()) if is_owner else (),
+            unseen=self._outside(kept),
+            novelty=self._outside(safe) / max(self._occurrences, 1),
+        )
+        if self._owner is not self:
+            return state
+        waiting = (
+            "" if feature.hash_buckets else _vocabulary.waiting_list(totals, feature.min_count)
+        )
+        vocabulary = tuple(kept["value"].to_numpy())
+        return dataclasses.replace(state, distinct=distinct, vocabulary=vocabulary, waiting=waiting)
+
+    def extended(self, old: Vocabulary, extension: Extension) -> Vocabulary:
+        """The owner of a shared vocabulary comes first."""
+        feature, state = self._feature, old
+        if feature.hash_buckets:
+            state = dataclasses.replace(old, distinct=max(old.distinct, self._totals[1]))
+        elif self._owner is self:
+            limits = feature.min_count, feature.max_values
+            state = _vocabulary.renewed(old, self._totals[0], *limits, extension)
+        if self._owner is self:
+            self._known = [pa.array(x.vocabulary, pa.large_string()) for x in (old, state)]
+        before, after = map(self._absent, self._owner._known)
+        rows, missing, cut = (self._rows + np.array([old.rows, old.missing, old.cut])).tolist()
+        novelty = before / self._occurrences if self._occurrences else old.novelty
+        return dataclasses.replace(
+            state,
+            rows=rows,
+            missing=missing,
+            cut=cut,
+            composed=True,
+            occurrences=old.occurrences + self._occurrences,
+            unseen=state.unseen + after,
+            novelty=(old.novelty + novelty) / 2,
         )
 
     def offered(self, columns: Sequence["Counting"]) -> pa.Table:
@@ -175,16 +170,31 @@ class Counting(Learner):
         return self._counter.totals()
 
     @functools.cached_property
-    def _kept(self) -> tuple[pa.Table, int]:
-        """The values of the vocabulary with their counts, and how many values there were."""
+    def _totals(self) -> tuple[pa.Table, int]:
+        """The values that are offered to the vocabulary with their counts, and how many came."""
         counter = self._new_counter() if self._sharers else self._counter
         for column in (columns := [self, *self._sharers] if self._sharers else []):
             counter.add(*column.offered(columns).columns)
             counter.forgotten = max(counter.forgotten, column._counter.forgotten)
         totals = counter.totals()
-        kept = totals.filter(totals["count"].to_numpy() >= self._feature.min_count)
-        kept = kept.sort_by([("count", "descending"), ("value", "ascending")])
-        return kept[: counter.max_values], len(totals) + counter.forgotten
+        return totals, len(totals) + counter.forgotten
+
+    @functools.cached_property
+    def _kept(self) -> pa.Table:
+        totals = self._totals[0]
+        enough = _vocabulary.most_frequent(totals, self._feature.min_count)
+        return totals.take(enough[: self._counter.max_values])
+
+    def _outside(self, known: pa.Table) -> int:
+        """How many of this column's categories are not among some of the owner's totals."""
+        if self._owner._sharers:
+            return self._absent(known["value"].combine_chunks())
+        return self._occurrences - int(known["count"].to_numpy().sum())
+
+    def _absent(self, values: pa.Array) -> int:
+        totals = self._counter.totals()
+        found = totals["count"].filter(pc.is_in(totals["value"], values))
+        return self._occurrences - int(found.to_numpy().sum())
 
     def _new_counter(self) -> Counter:
         feature = self._owner._feature

@@ -83,8 +83,9 @@ class Timestamp(Feature):
 
     def encode(self, state: State, x: tf.Tensor) -> Encoded:
         times = _times.parse(x, self.format, self.zone)
-        unreadable = tf.boolean_mask(x, times == _times.UNREADABLE)
-        message = [f"Input {self.name} holds what is no timestamp:", unreadable]
+        unreadable = tf.where(times == _times.UNREADABLE)[:, 0]
+        # A server that merges requests would show the text itself to other clients.
+        message = [f"Input {self.name} holds what is no timestamp, in the rows", unreadable]
         check = tf.raw_ops.Assert(condition=tf.size(unreadable) < 1, data=message)
         with tf.control_dependencies([check]):
             return self._encode_seconds(tf.identity(times), first_row=0)

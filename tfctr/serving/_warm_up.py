@@ -1,45 +1,31 @@
-"""What the server reads beside the model: warm-up requests and batching parameters."""
+"""The made-up requests that the server replays when it loads a version."""
 
 import pathlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import tensorflow as tf
 
-from tfctr.features import Feature
 from tfctr.serving import _requests
 from tfctr.serving._names import Signature
-from tfctr.serving._signatures import Settings
+from tfctr.serving._settings import Settings
 
-WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
-BATCHING_FILE = "batching_params.pbtxt"
+FILE = "assets.extra/tf_serving_warmup_requests"
 
 _LOG_FIELDS = {"classify": 2, "regress": 3, "predict": 6}  # Of `PredictionLog`.
 
 
-def write(
-    folder: pathlib.Path,
-    features: Sequence[Feature],
-    signatures: Mapping[str, Signature],
-    settings: Settings,
-) -> None:
-    with tf.io.TFRecordWriter(str(folder / WARM_UP_FILE)) as writer:
-        for record in _warm_up(features, signatures, settings):
+def write(folder: pathlib.Path, signatures: Mapping[str, Signature], settings: Settings) -> None:
+    with tf.io.TFRecordWriter(str(folder / FILE)) as writer:
+        for record in _records(signatures, settings):
             writer.write(record)
+
+
+def _records(signatures: Mapping[str, Signature], settings: Settings) -> Iterator[bytes]:
+    """Each size that XLA compiles for gets the smallest request that is padded to it."""
     sizes = settings.xla_batch_sizes
-    (folder / BATCHING_FILE).write_text(
-        f"max_batch_size {{ value: {max(sizes, default=1024)} }}\n"
-        "batch_timeout_micros { value: 1000 }\n"
-        "max_enqueued_batches { value: 100 }\n"
-        + "".join(f"allowed_batch_sizes: {size}\n" for size in sizes)
-    )
-
-
-def _warm_up(
-    features: Sequence[Feature], signatures: Mapping[str, Signature], settings: Settings
-) -> Iterator[bytes]:
-    for rows in settings.xla_batch_sizes or (1, 16):
-        columns = _requests.placeholders(features, rows)
+    for rows in [size + 1 for size in (0, *sizes[:-1])] if sizes else (1, 16):
+        columns = _requests.placeholders(settings.features, rows)
         examples = _requests.as_examples(columns)
         for name, signature in signatures.items():
             if signature.method != "predict":
