@@ -14,25 +14,25 @@ def dcn_v2(spec: tfctr.FeatureSpec, **options: Any) -> keras.Model:
         embedding_dim=workload.WIDTH,
         num_cross_layers=workload.CROSS_LAYERS,
         hidden_units=workload.DEEP,
-        counts=False,
-        **options,
+        **{"counts": False, **options},
     )
 
 
-def fm(spec: tfctr.FeatureSpec, deep: bool = False) -> keras.Model:
+def fm(spec: tfctr.FeatureSpec, deep: bool = False, **options: Any) -> keras.Model:
     if deep:
         return tfctr.models.DeepFM(
-            spec, embedding_dim=workload.WIDTH, hidden_units=workload.DEEP, counts=False
+            spec, embedding_dim=workload.WIDTH, hidden_units=workload.DEEP, counts=False, **options
         )
-    return tfctr.models.FM(spec, embedding_dim=workload.WIDTH)
+    return tfctr.models.FM(spec, embedding_dim=workload.WIDTH, **options)
 
 
-def memonet(spec: tfctr.FeatureSpec, **hcnet: Any) -> keras.Model:
+def memonet(spec: tfctr.FeatureSpec, bfloat16: bool = True, **hcnet: Any) -> keras.Model:
     return tfctr.models.MemoNet(
         spec,
         embedding_dim=workload.MEMO_WIDTH,
         hidden_units=workload.MEMO_DEEP,
         hcnet=tfctr.layers.HCNet(**hcnet),
+        bfloat16=bfloat16,
         counts=False,
     )
 

@@ -9,10 +9,13 @@ from benchmarks.race import Contender, race
 
 def _step_race(name: str, scale: int = 1, **options: bool) -> dict[str, Contender]:
     baseline = partial(steps.of_baseline, getattr(baselines, name), scale=scale, **options)
+    own = partial(steps.of_tfctr, getattr(ours, name), scale, **options)
     return {
-        "tfctr": partial(steps.of_tfctr, getattr(ours, name), scale, **options),
+        "tfctr": own,
+        "tfctr, float32": partial(own, bfloat16=False),
         "stock, XLA": partial(baseline, xla=True),
         "stock": partial(baseline, xla=False),
+        "stock, bfloat16": partial(baseline, xla=False, policy="mixed_bfloat16"),
     }
 
 
@@ -27,16 +30,21 @@ _literal = partial(steps.of_baseline, baselines.memonet, xla=False)  # XLA has n
 
 # The first contender of each race is the one that the others are compared with.
 RACES: dict[str, dict[str, Contender]] = {
-    "dcn-v2-step": {**_step_race("dcn_v2"), "dense layers alone": steps.of_dense_layers},
-    "dcn-v2-step-10m": {
-        **_step_race("dcn_v2", scale=10),
-        "tfctr, 1M rows": partial(steps.of_tfctr, ours.dcn_v2),
+    "dcn-v2-step": {
+        **_step_race("dcn_v2"),
+        "tfctr, with counts": partial(steps.of_tfctr, ours.dcn_v2, counts=True),
     },
+    "dcn-v2-step-10m": _step_race("dcn_v2", scale=10),
     "fm-step": _step_race("fm"),
     "deepfm-step": _step_race("fm", deep=True),
     "memonet-step": {
         "tfctr": _memonet,
+        "tfctr, float32": partial(_memonet, bfloat16=False),
         "literal": _literal,
+        "literal, bfloat16": partial(_literal, policy="mixed_bfloat16"),
+    },
+    "memonet-step-variants": {
+        "tfctr": _memonet,
         "tfctr, functional": partial(steps.of_tfctr, ours.functional_memonet),
         "tfctr, 4 key fields": partial(_memonet, key_fields=[15, 16, 24, 28]),
     },

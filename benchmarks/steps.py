@@ -12,7 +12,7 @@ import tensorflow as tf
 import tfctr
 from benchmarks import baselines, workload
 
-_BATCHES = 64
+_BATCHES = 32
 _ROWS = _BATCHES * workload.BATCH
 _SECONDS = 1.5
 
@@ -30,18 +30,13 @@ def of_tfctr(build: Callable[..., keras.Model], scale: int = 1, **options: Any) 
     return _timer(build(spec, **options), spec.dataset(log, workload.BATCH))
 
 
-def of_baseline(build: Callable[..., Any], xla: bool, scale: int = 1, **options: Any) -> Callable:
+def of_baseline(
+    build: Callable[..., Any], xla: bool, scale: int = 1, policy: str = "float32", **options: Any
+) -> Callable:
+    keras.config.set_dtype_policy(policy)  # Each contender has a process of its own.
     ids = baselines.inputs()
     model = keras.Model(ids, build(ids, workload.sizes(scale), **options))
     return _stock_timer(model, workload.ids(_ROWS, scale), xla)
-
-
-def of_dense_layers() -> Callable:
-    """DCN-V2 without a table. One scalar in front makes it compute the gradient of `x_0` too."""
-    x0 = keras.Input((len(workload.NAMES) * workload.WIDTH,))
-    model = keras.Model(x0, baselines.dcn_v2_dense_layers(keras.layers.PReLU(shared_axes=[1])(x0)))
-    x = np.random.default_rng(0).normal(0, 0.01, (_ROWS, x0.shape[1])).astype(np.float32)
-    return _stock_timer(model, x, xla=True)
 
 
 def _stock_timer(model: keras.Model, x: Any, xla: bool) -> Callable[[], float]:

@@ -15,6 +15,7 @@ import tfctr
 from tests.helpers import encode, every_kind, randomize
 from tfctr import layers, models
 from tfctr._cli import main
+from tfctr.models import _bfloat16
 from tfctr.models._rare_sizes import BySize
 
 LOG, FEATURES = every_kind(rows=256)
@@ -168,6 +169,32 @@ def test_divergence_stops_with_its_cause_and_leaves_the_checkpoint(
     with pytest.raises(ValueError, match=f"diverged in epoch 1: .*{message}"):
         model.fit(spoilt(train), validation_data=spoilt(valid), **options)
     assert path.read_bytes() == good
+
+
+@pytest.mark.parametrize("device", ["CPU", None])
+def test_only_training_steps_multiply_in_bfloat16_and_only_where_it_is_native(device, monkeypatch):
+    monkeypatch.setattr(_bfloat16, "native_device", lambda: device)
+    monkeypatch.setattr(_bfloat16, "MIN_WEIGHTS", 1000)
+    log = tfctr.datasets.synthetic_clicks(256)
+    spec, seen, losses = tfctr.FeatureSpec.infer(log, "click"), [], []
+    call = tfctr.layers.CrossLayerV2.call
+
+    def watched(self, x0, x=None):
+        seen.append(x0.dtype.name)
+        return call(self, x0, x)
+
+    monkeypatch.setattr(tfctr.layers.CrossLayerV2, "call", watched)
+    for allowed in True, False:
+        keras.utils.set_random_seed(0)
+        memory = tfctr.layers.HCNet(64)
+        model = models.DCNv2(spec, num_cross_layers=1, hcnet=memory, counts=False, bfloat16=allowed)
+        model.compile(run_eagerly=True)
+        seen.clear()
+        losses.append(model.fit(log, validation_data=log, verbose=0).history["val_loss"])
+        assert seen == ["bfloat16" if device and allowed else "float32"] * 2 + ["float32"]
+        assert {layer.compute_dtype for layer in model.layers[4:]} == {"float32"}
+        assert {w.dtype for w in model.trainable_weights} == {"float32"}
+    np.testing.assert_allclose(*losses, rtol=0.01)
 
 
 def test_a_diverged_command_fails_and_keeps_the_only_good_model(spec, tmp_path, capsys):

@@ -22,3 +22,22 @@ class Compiled:
 
     def __call__(self, *args: Any) -> Any:
         return (self._eager if tf.executing_eagerly() else self._function)(*args)
+
+
+class Fused:
+    """The same for a function and its gradient, which only its first argument gets."""
+
+    def __init__(self, function: Callable[..., tf.Tensor]) -> None:
+        def gradient(upstream: tf.Tensor, x: tf.Tensor, *others: tf.Tensor) -> tf.Tensor:
+            with tf.GradientTape(watch_accessed_variables=False) as tape:
+                tape.watch(x)
+                y = function(x, *others)
+            return tape.gradient(y, x, upstream)
+
+        self._forward, self._backward = Compiled(function), Compiled(gradient)
+
+    def __call__(self, x: tf.Tensor, *others: tf.Tensor) -> tf.Tensor:
+        def with_gradient(x: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+            return self._forward(x, *others), lambda dy: self._backward(dy, x, *others)
+
+        return tf.custom_gradient(with_gradient)(x)

@@ -85,6 +85,7 @@ class HCNet(keras.layers.Layer):
         self.use_bias = use_bias
         self.codebook_initializer = keras.initializers.get(codebook_initializer)
         self.l2 = _checks.number("l2", l2)
+        self.shrink_dtype = self.compute_dtype
 
     def build(self, keys_shape: Shape, embeddings_shape: Shape) -> None:
         f, d = _fields_and_width(keys_shape, embeddings_shape)
@@ -184,8 +185,8 @@ class HCNet(keras.layers.Layer):
         return tf.reshape(mask, [-1, hidden.shape[1], mask.shape[1]])
 
     def _weights(self, v: tf.Tensor) -> tf.Tensor:
-        w4, w5 = (tf.cast(w, v.dtype) for w in (self.w4, self.w5))
-        r = self.shrink_activation(tf.reshape(v, [-1, w4.shape[0]]) @ w4) @ w5
+        x, w4, w5 = (tf.cast(x, self.shrink_dtype) for x in (v, self.w4, self.w5))
+        r = tf.cast(self.shrink_activation(tf.reshape(x, [-1, w4.shape[0]]) @ w4) @ w5, v.dtype)
         return r + tf.cast(self.bias, v.dtype) if self.use_bias else r
 
     def compute_output_shape(self, keys_shape: Shape, embeddings_shape: Shape) -> Shape:

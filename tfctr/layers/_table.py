@@ -53,6 +53,7 @@ class Table(keras.layers.Layer):
             self.lookups = self.add_weight(name="lookups", shape=self._shape[:1], **count)
             self.steps = self.add_weight(name="steps", shape=(), **count)
             self._compiled_shares = _xla.Compiled(self._shares)
+            self._squares = _xla.Fused(_weighted_squares)
             self._replicas = tf.distribute.get_strategy().num_replicas_in_sync
             self.table.curvature = self._curvature
 
@@ -65,7 +66,7 @@ class Table(keras.layers.Layer):
         rows = tf.gather(self.table.value, ids)
         if training and self.l2 and self.trainable and not self.is_grown:
             if self.is_small:
-                self.add_loss(self.l2 * tf.reduce_sum(tf.square(self.table.value)))
+                self.add_loss(2 * self.l2 * tf.nn.l2_loss(self.table.value))
             else:
                 self._penalize_rows(ids, rows)
         return tf.cast(rows, self.compute_dtype)
@@ -76,7 +77,7 @@ class Table(keras.layers.Layer):
             counted, replicas = replica.all_gather(counted, 0), replica.num_replicas_in_sync
         # Each replica counts as a step, which makes up for Keras dividing penalties among them.
         shares = tf.cast(self._compiled_shares(ids, counted, replicas), rows.dtype)
-        self.add_loss(self.l2 * tf.reduce_sum(shares[..., None] * tf.square(rows)))
+        self.add_loss(self.l2 * self._squares(rows, shares))
 
     def _shares(self, ids: tf.Tensor, counted: tf.Tensor, steps: int) -> tf.Tensor:
         """Counts steps and lookups. Without XLA, a replica would copy all counts to read some."""
@@ -106,3 +107,7 @@ class Table(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         initializer = keras.initializers.serialize(self.initializer)
         return {**super().get_config(), "initializer": initializer, "l2": self.l2}
+
+
+def _weighted_squares(rows: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(shares[..., None] * tf.square(rows))

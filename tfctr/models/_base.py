@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfctr._utils import _checks
 from tfctr.features import Target
 from tfctr.features._spec import FeatureSpec
-from tfctr.models import _options
+from tfctr.models import _bfloat16, _options
 from tfctr.models._model import Model
 from tfctr.models._parts import Parts, Term
 from tfctr.optimizers import LazyAdam
@@ -39,6 +39,7 @@ class ReadyModel(Model):
     """
 
     Options: Any = _options.Options
+    train_function: Any
 
     def __init__(
         self, spec: FeatureSpec, *, name: str | None = None, trainable: bool = True, **keywords: Any
@@ -114,8 +115,8 @@ class ReadyModel(Model):
         # Like the tables' penalties, this one stays out of `val_loss`.
         if training and (l2 := getattr(self.options, "dense_l2", 0)):
             matrices = [w for w in self.trainable_weights if w.ndim > 1 and w.name != "table"]
-            squares = [tf.reduce_sum(tf.square(tf.cast(w, tf.float32))) for w in matrices]
-            self.layers[-1].add_loss(l2 * sum(squares, tf.zeros(())))
+            halves = [tf.nn.l2_loss(tf.cast(w, tf.float32)) for w in matrices]
+            self.layers[-1].add_loss(2 * l2 * sum(halves, tf.zeros(())))
         return outputs
 
     def compile(self, optimizer: Any = None, loss: Any = None, *args: Any, **kwargs: Any) -> None:
@@ -141,6 +142,20 @@ class ReadyModel(Model):
         if len(self.targets) > 1:
             # It names variables after the labels, and inside a graph Keras 3.12 refuses a space.
             self._compile_loss.build(self.output, self.output)
+
+    def make_train_function(self, force: bool = False) -> None:
+        if self.train_function is not None and not force:
+            return
+        device = _bfloat16.native_device()
+        chosen = self._bfloat16_layers() if device else []
+        # On a CPU, XLA multiplies bfloat16 at half of oneDNN's speed.
+        self._make_step("train_function", force=True, xla=not (chosen and device == "CPU"))
+        if chosen:
+            self.train_function = _bfloat16.halved(self.train_function, chosen)
+
+    def _bfloat16_layers(self) -> list[keras.layers.Layer]:
+        rounds_inputs = not getattr(self.options, "embed_dense", True)
+        return _bfloat16.worth_halving(self) if self.options.bfloat16 and not rounds_inputs else []
 
     def loss_arguments(self, y: Any, y_pred: Any, weights: Any) -> tuple[Any, Any, Any]:
         """The labels, predictions and weights that the losses take. Metrics take the given ones."""

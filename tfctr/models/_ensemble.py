@@ -68,6 +68,10 @@ class Ensemble(ReadyModel):
     def members(self) -> list[keras.Model]:
         return self.options.members
 
+    def _bfloat16_layers(self) -> list[keras.layers.Layer]:
+        ready = [m for m in self.members if isinstance(m, ReadyModel) and self.options.bfloat16]
+        return [layer for member in ready for layer in member._bfloat16_layers()]
+
     def loss_arguments(self, y: Any, y_pred: Any, weights: Any) -> tuple[Any, Any, Any]:
         own = getattr(self.members[0], "loss_arguments", super().loss_arguments)
         return own(y, y_pred, weights)

@@ -38,6 +38,7 @@ class Model(keras.Model):
     """
 
     run_eagerly: bool
+    jit_compile: bool
     averaging = 0.0
     report: Any = None
     _alone = False
@@ -183,11 +184,14 @@ class Model(keras.Model):
     def make_predict_function(self, force: bool = False) -> None:
         self._make_step("predict_function", force)
 
-    def _make_step(self, name: str, force: bool) -> None:
+    def _make_step(self, name: str, force: bool, xla: bool = True) -> None:
         if getattr(self, name) is not None and not force:
             return
         make = getattr(super(), f"make_{name}")
+        jit_compile = self.jit_compile
+        self.jit_compile = jit_compile and xla
         make(force=True)
+        self.jit_compile = jit_compile
         if self.jit_compile and self.steps_per_execution == 1 and not self.run_eagerly:
             compiled, self.run_eagerly = getattr(self, name), True
             make(force=True)

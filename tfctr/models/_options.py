@@ -96,6 +96,13 @@ class Options:
         check=lambda name, value: keras.dtype_policies.get(value).name,
     )
 
+    bfloat16 = Option(
+        "Whether training steps multiply large matrices in bfloat16, on a device that has "
+        "instructions for it. Weights, scores and exports stay float32.",
+        True,
+        one_of(False, True),
+    )
+
     def __init__(self, spec: FeatureSpec, **given: Any) -> None:
         self.spec = checked_spec(spec)
         declared = self.declared()

@@ -18,7 +18,7 @@ from tfctr.models._model import Model
 from tfctr.optimizers import LazyAdam
 from tfctr.training._restarted import restart_if_spent
 
-_MIN_DENSE_SCALE = 0.1
+_MIN_DENSE_SCALE = 0.2
 
 
 def grow(model: keras.Model, spec: FeatureSpec) -> keras.Model:
@@ -29,7 +29,7 @@ def grow(model: keras.Model, spec: FeatureSpec) -> keras.Model:
     run out starts again. The given model stays as it is.
 
     So that `fit` on the later rows forgets little, the copy's tables pay no penalty, and under
-    `LazyAdam` its other weights learn at the later rows' share of the rate, a tenth at least. One
+    `LazyAdam` its other weights learn at the later rows' share of the rate, a fifth at least. One
     epoch is usually best.
 
     Args:
