@@ -5,15 +5,17 @@ nav:
   - Quick start: index.md
   - Training in one call: training.md
   - Models and layers: models.md
+  - Tuning: tuning.md
   - Sources: sources.md
   - Features: features.md
   - Sequences: sequences.md
   - Several labels: labels.md
   - Judging and explaining: evaluation.md
   - Serving: serving.md
-  - Daily retraining: retraining.md
-  - Scale: scale.md
+  - A week in production: retraining.md
+  - GPUs and several machines: scale.md
   - Command line: command-line.md
+  - Extending tfctr: extending.md
   - From DeepCTR and TFRS: migrating.md
   - Benchmarks: benchmarks.md
   - API reference: api.md

@@ -23,6 +23,10 @@ def synthetic_clicks(rows: int = 100_000, *, seed: int = 0) -> pa.Table:
 
     Returns:
         The columns above and the label `click`, as an Arrow table, which is a source.
+
+    Example:
+        >>> tfctr.datasets.synthetic_clicks(10).shape
+        (10, 8)
     """
     rows = _checks.integer("rows", rows)
     world, rng = np.random.default_rng([0, 3]), np.random.default_rng([seed, 4])

@@ -28,6 +28,13 @@ def permutation_importance(
 
     Returns:
         An `Importance` or, if the spec has several labels, a dict of them by label.
+
+    Example:
+        >>> log = tfctr.datasets.synthetic_clicks(200)
+        >>> model = tfctr.models.Linear(tfctr.FeatureSpec.infer(log, label="click"))
+        >>> figure = tfctr.explain.permutation_importance(model, log).plot()
+        >>> len(figure.axes[0].get_yticks()) == len(model.spec.fields)
+        True
     """
     judged = JudgedModel(model)
     if not (spec := judged.spec).targets:

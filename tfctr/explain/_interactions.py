@@ -53,6 +53,12 @@ def interactions(
         method: By default the first of these for which the model has a layer.
         max_rows: The size of the sample that is looked at.
         label: One of several labels. By default a pair has its highest score for any.
+
+    Example:
+        >>> log = tfctr.datasets.synthetic_clicks(200)
+        >>> model = tfctr.models.FM(tfctr.FeatureSpec.infer(log, label="click"))
+        >>> len(tfctr.explain.interactions(model, log).top(3))
+        3
     """
     probe = Probe(model)
     steps = {name: probe.steps(kind) for name, (kind, *_) in _METHODS.items()}

@@ -46,6 +46,12 @@ def rank_by_attention(model: keras.Model, source: SourceLike, k: int | None = No
 
     Returns:
         Positions in `spec.field_names`, the best first, as `HCNet(key_fields=...)` takes them.
+
+    Example:
+        >>> log = tfctr.datasets.synthetic_clicks(200)
+        >>> model = tfctr.models.MemoNet(tfctr.FeatureSpec.infer(log, label="click"))
+        >>> len(tfctr.explain.rank_by_attention(model, log, 2))
+        2
     """
     probe = Probe(model)
     step = probe.only(HCNet)

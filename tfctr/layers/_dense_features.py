@@ -20,6 +20,11 @@ class DenseFeatures(SpecLayer):
 
     Args:
         spec: An adapted spec.
+
+    Example:
+        >>> spec = tfctr.FeatureSpec([tfctr.Vector("image", 2)]).adapt({"image": [[0.5, 1.0]]})
+        >>> tfctr.layers.DenseFeatures(spec)(spec.inputs()).shape
+        (None, 2)
     """
 
     def __init__(self, spec: FeatureSpec, **kwargs: Any) -> None:

@@ -13,14 +13,19 @@ from tfctr.layers._table import Table
 
 @keras.saving.register_keras_serializable("tfctr")
 class LinearTerm(SpecLayer, Table):
-    """`Σ_i w_i x_i`, with one weight for each embedding row and no bias: a batch to `[batch, 1]`.
+    """The first-order term of a linear model or an FM, `Σ_i w_i x_i`, with no bias.
 
-    It computes in float32 under mixed precision, which would round `x`.
+    It maps a batch to `[batch, 1]`. It computes in float32 under mixed precision, which would round `x`.
 
     Args:
         spec: An adapted spec.
         initializer: For `w`.
         l2: Adds `l2 · Σ w²` to the training loss.
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer({"site": ["a", "b"], "price": [0.5, 2.5]})
+        >>> tfctr.layers.LinearTerm(spec)(spec.inputs()).shape
+        (None, 1)
     """
 
     def __init__(

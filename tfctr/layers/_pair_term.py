@@ -18,7 +18,9 @@ from tfctr.layers._table import Table
 
 @keras.saving.register_keras_serializable("tfctr")
 class PairTerm(SpecLayer, Table):
-    """`Σ_{i<j} w_ij x_i x_j`, with a hashed weight for each pair: a batch to `[batch, 1]`.
+    """The second-order term of Poly2, `Σ_{i<j} w_ij x_i x_j`, with a hashed weight for each pair.
+
+    It maps a batch to `[batch, 1]`.
 
     Args:
         spec: An adapted spec.
@@ -26,6 +28,11 @@ class PairTerm(SpecLayer, Table):
         key_slots: Keeps only the pairs that contain one of these columns of the batch's `ids`.
         initializer: For `w`.
         l2: Adds `l2 · Σ w²` to the training loss.
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer({"site": ["a", "b"], "price": [0.5, 2.5]})
+        >>> tfctr.layers.PairTerm(spec, 1000)(spec.inputs()).shape
+        (None, 1)
     """
 
     def __init__(

@@ -12,9 +12,16 @@ from tfctr.models._shared_options import WIDE, DeepOptions
 
 @keras.saving.register_keras_serializable("tfctr")
 class AutoInt(ReadyModel):
-    """Layers of `relu(SelfAttention(v) + v W)` over the fields, beside an MLP on `x_0`.
+    """AutoInt, which learns crosses by self-attention over the fields, beside an MLP.
+
+        v_{l+1} = relu(SelfAttention(v_l) + v_l W_l)
 
     That is the paper's AutoInt+. With `hidden_units=()` the MLP is left out.
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.AutoInt(spec).output.shape
+        (None, 1)
 
     Reference:
         Song et al. 2019, "AutoInt", arXiv:1810.11921.

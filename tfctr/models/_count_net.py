@@ -13,6 +13,11 @@ class CountNet(ReadyModel):
     """A small MLP over the embeddings, the counts, FM's products and the ranks of numbers.
 
     The products enter as a vector, `Σ_{i<j} v_i ⊙ v_j`, as in NFM (He and Chua 2017).
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.CountNet(spec, embedding_dim=8).output.shape
+        (None, 1)
     """
 
     class Options(DeepOptions):

@@ -36,7 +36,14 @@ def deep_and_cross(parts: Parts, cross_layer: Callable[..., keras.layers.Layer])
 
 @keras.saving.register_keras_serializable("tfctr")
 class DCN(ReadyModel):
-    """The Deep & Cross Network: a stack of `CrossLayer`s and an MLP.
+    """The Deep & Cross Network, which learns crosses by `CrossLayer`s beside an MLP.
+
+        x_{l+1} = x_0 (x_l · w_l) + b_l + x_l;  logit = w · [x_L, MLP(x_0)]
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.DCN(spec, num_cross_layers=2).output.shape
+        (None, 1)
 
     Reference:
         Wang et al. 2017, "Deep & Cross Network for Ad Click Predictions", arXiv:1708.05123.

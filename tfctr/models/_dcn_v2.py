@@ -15,7 +15,14 @@ from tfctr.models._shared_options import WIDE
 
 @keras.saving.register_keras_serializable("tfctr")
 class DCNv2(ReadyModel):
-    """DCN-V2: a stack of `CrossLayerV2`s and an MLP.
+    """DCN-V2, which learns crosses of bounded degree by `CrossLayerV2`s beside an MLP.
+
+        x_{l+1} = x_0 ⊙ (x_l W_l + b_l) + x_l;  logit = w · [x_L, MLP(x_0)]
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.DCNv2(spec, projection_dim=8, num_experts=2).output.shape
+        (None, 1)
 
     Reference:
         Wang et al. 2021, "DCN V2", arXiv:2008.13535.

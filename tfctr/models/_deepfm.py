@@ -11,6 +11,13 @@ from tfctr.models._shared_options import DeepOptions, LinearOptions, short_path_
 class DeepFM(ReadyModel):
     """A factorization machine plus an MLP over the same embeddings.
 
+        logit = FM(x) + w · MLP(x_0)
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.DeepFM(spec, dropout=0.1).output.shape
+        (None, 1)
+
     Reference:
         Guo et al. 2017, "DeepFM".
     """

@@ -13,9 +13,17 @@ _FEW_FIELDS = 8
 class DIN(ReadyModel):
     """The Deep Interest Network: an MLP over `x_0` and the `TargetAttention` of each history.
 
+        interest = Σ_j a(e_j, e_candidate) e_j
+
     A history is a `tfctr.Sequence` that shares the rows of the candidate's column. Beyond the
     paper, the weights add up to 1 and favour recent items, and the product of their sum with the
     candidate feeds both the MLP and the logit.
+
+    Example:
+        >>> log = {"item": ["a", "b"] * 2, "seen": ["b", "a|b", "", "a"], "click": [1, 0, 0, 1]}
+        >>> features = [tfctr.Categorical("item"), tfctr.Sequence("seen", share="item")]
+        >>> tfctr.models.DIN(tfctr.FeatureSpec(features, "click").adapt(log)).output.shape
+        (None, 1)
 
     Reference:
         Zhou et al. 2018, "Deep Interest Network", arXiv:1706.06978.

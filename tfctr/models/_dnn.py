@@ -9,7 +9,15 @@ from tfctr.models._shared_options import DeepOptions
 
 @keras.saving.register_keras_serializable("tfctr")
 class DNN(ReadyModel):
-    """An MLP over the joined embeddings."""
+    """An MLP over the joined embeddings.
+
+        logit = w · MLP(x_0),  x_0 = [v_1 … v_f]
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.DNN(spec, hidden_units=[64, 32]).output.shape
+        (None, 1)
+    """
 
     Options = DeepOptions
 

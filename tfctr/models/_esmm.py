@@ -22,6 +22,11 @@ class ESMM(ReadyModel):
 
     Each label has a tower on the shared embeddings. Histories are weighed as in `DIN`.
 
+    Example:
+        >>> log = {"item": ["a", "b"] * 2, "click": [1, 0, 1, 1], "buy": [1, None, 0, 0]}
+        >>> tfctr.models.ESMM(tfctr.FeatureSpec.infer(log, ["click", "buy"])).output["buy"].shape
+        (None, 1)
+
     Reference:
         Ma et al. 2018, "Entire Space Multi-Task Model", arXiv:1804.07931, equation 3.
     """

@@ -9,10 +9,17 @@ from tfctr.models._shared_options import EmbeddingOptions, LinearOptions
 
 @keras.saving.register_keras_serializable("tfctr")
 class FM(ReadyModel):
-    """A factorization machine: `w0 + Σ_i w_i x_i + Σ_{i<j} ⟨v_i, v_j⟩ x_i x_j`.
+    """A factorization machine, which scores a pair of values by their embeddings.
+
+        logit = w0 + Σ_i w_i x_i + Σ_{i<j} ⟨v_i, v_j⟩ x_i x_j
 
     The sum is exact: it covers continuous numbers, and the pairs within a list. With `hcnet`, a
     linear map of its vectors is added.
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.FM(spec, embedding_dim=8).output.shape
+        (None, 1)
 
     Reference:
         Rendle 2010, "Factorization Machines".

@@ -19,6 +19,11 @@ class GatedNet(ReadyModel):
     Its embeddings start large, so that products of them are learnt from the first step. It has no
     counts by default, and errs in other ways than a network that has them.
 
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.GatedNet(spec, embedding_dim=8).output.shape
+        (None, 1)
+
     Reference:
         Shazeer 2020, "GLU Variants Improve Transformer", arXiv:2002.05202.
     """

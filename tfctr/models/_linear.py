@@ -9,7 +9,15 @@ from tfctr.models._shared_options import LinearOptions
 
 @keras.saving.register_keras_serializable("tfctr")
 class Linear(ReadyModel):
-    """Logistic regression: `w0 + Σ_i w_i x_i`."""
+    """Logistic regression, the baseline that learns one weight for each value.
+
+        logit = w0 + Σ_i w_i x_i
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.Linear(spec).output.shape
+        (None, 1)
+    """
 
     class Options(LinearOptions):
         learning_rate = LinearOptions.learning_rate.with_rule(

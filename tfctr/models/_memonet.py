@@ -44,6 +44,13 @@ def _hcnet(options: DeepOptions) -> HCNet:
 class MemoNet(ReadyModel):
     """An MLP over the embeddings and HCNet's memory of every pair of values.
 
+        logit = w · MLP([x_0, HCNet(keys, v)])
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.MemoNet(spec, hcnet=tfctr.layers.HCNet(1000)).output.shape
+        (None, 1)
+
     Reference:
         Zhang and Zhang 2023, "MemoNet", arXiv:2211.01334.
     """

@@ -15,7 +15,14 @@ from tfctr.models._towers import TowerOptions, towers
 class MMoE(ReadyModel):
     """Expert MLPs that all labels share. Each label has an `ExpertGate` over them, and a tower.
 
+        y_k = tower_k(Σ_i softmax(x W_k)_i expert_i(x))
+
     `hidden_units` are an expert's. Histories are weighed as in `DIN`.
+
+    Example:
+        >>> log = {"item": ["a", "b"] * 2, "click": [1, 0, 1, 1], "buy": [1, None, 0, 0]}
+        >>> tfctr.models.MMoE(tfctr.FeatureSpec.infer(log, ["click", "buy"])).output["buy"].shape
+        (None, 1)
 
     Reference:
         Ma et al. 2018, "Modeling Task Relationships in Multi-task Learning with Multi-gate

@@ -20,6 +20,11 @@ class PLE(ReadyModel):
 
     `hidden_units` are an expert's. Histories are weighed as in `DIN`.
 
+    Example:
+        >>> log = {"item": ["a", "b"] * 2, "click": [1, 0, 1, 1], "buy": [1, None, 0, 0]}
+        >>> tfctr.models.PLE(tfctr.FeatureSpec.infer(log, ["click", "buy"])).output["buy"].shape
+        (None, 1)
+
     Reference:
         Tang et al. 2020, "Progressive Layered Extraction (PLE)".
     """

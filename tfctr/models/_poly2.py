@@ -21,7 +21,15 @@ def _num_key_slots(options: LinearOptions) -> int | None:
 
 @keras.saving.register_keras_serializable("tfctr")
 class Poly2(ReadyModel):
-    """Linear, with a weight for each pair: `w0 + Σ_i w_i x_i + Σ_{i<j} w_ij x_i x_j`."""
+    """Logistic regression with a hashed weight for each pair of values.
+
+        logit = w0 + Σ_i w_i x_i + Σ_{i<j} w_ij x_i x_j
+
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.Poly2(spec).output.shape
+        (None, 1)
+    """
 
     class Options(LinearOptions):
         num_pair_weights = Option(

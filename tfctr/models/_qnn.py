@@ -17,6 +17,11 @@ class QNN(ReadyModel):
     `batch_norm` and `dropout` apply inside them, and any `hidden_units` follow them. It trains on
     one pass with dropout, where its authors hold two passes to their mean.
 
+    Example:
+        >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
+        >>> tfctr.models.QNN(spec, embedding_dim=8).output.shape
+        (None, 1)
+
     Reference:
         Li et al. 2025, "Revisiting Feature Interactions from the Perspective of Quadratic Neural
         Networks for Click-through Rate Prediction".

@@ -32,6 +32,14 @@ class LazyAdam(keras.optimizers.Optimizer):
         beta_2: The decay of the mean of their squares.
         epsilon: Keeps the division finite.
         dense_scale: Multiplies the learning rate of the weights whose gradient is dense.
+
+    Example:
+        >>> table = keras.Variable(np.zeros((3, 1), "float32"))
+        >>> import tensorflow as tf
+        >>> gradient = tf.IndexedSlices(tf.ones([1, 1]), tf.constant([2]))
+        >>> _ = tfctr.optimizers.LazyAdam(0.5).apply([gradient], [table])
+        >>> table.numpy().round(2).ravel().tolist()
+        [0.0, 0.0, -0.5]
     """
 
     def __init__(

@@ -30,6 +30,12 @@ class Categorical(TextFeature):
         share: Another feature, whose vocabulary and rows this one uses and adds its values to.
         exact_keys: Whether counts and HCNet tell unseen values apart, which then share only their
             embedding. Counts gain by it.
+
+    Example:
+        >>> feature = tfctr.Categorical("site")
+        >>> spec = tfctr.FeatureSpec([feature]).adapt({"site": ["a", "a", "b"]})
+        >>> spec.fields[0].statistics.vocabulary
+        ('a',)
     """
 
     @property

@@ -38,6 +38,12 @@ class MultiValued(TextFeature):
         keep: Whether a longer list keeps its `"first"` items or, as a history should, its `"last"`.
         padding: An item that only fills lists up, such as `"0"`, and is dropped.
         brackets: Whether text such as `['a', 'b']` or `[1 2]` is read as the list that it shows.
+
+    Example:
+        >>> feature = tfctr.MultiValued("tags", separator=",", max_length=3)
+        >>> spec = tfctr.FeatureSpec([feature]).adapt({"tags": ["a,b", "b,a,c"]})
+        >>> spec.fields[0].statistics.vocabulary
+        ('a', 'b')
     """
 
     max_length: int = 16

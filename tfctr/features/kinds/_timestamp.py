@@ -41,6 +41,12 @@ class Timestamp(Feature):
         zone: Where the clock is on which Unix times, and a table's zone-aware times, are read:
             `"Asia/Tokyo"` or `"+09:00"`, say. Adapting fills in the training column's own zone,
             which for Unix times is UTC. Without one, each counts in its own.
+
+    Example:
+        >>> feature = tfctr.Timestamp("at", format="%d/%m/%Y")
+        >>> spec = tfctr.FeatureSpec([feature]).adapt({"at": ["01/05/2024 13:45"]})
+        >>> spec.field_names
+        ['at.hour', 'at.weekday']
     """
 
     parts: tuple[str, ...] = ("hour", "weekday")

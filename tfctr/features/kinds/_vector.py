@@ -16,6 +16,12 @@ class Vector(Feature):
     Args:
         name: The column: a list column, or text such as `[0.1, 0.2]`.
         size: The length of every vector.
+
+    Example:
+        >>> feature = tfctr.Vector("image", size=2)
+        >>> spec = tfctr.FeatureSpec([feature]).adapt({"image": [[0.5, 1.0]]})
+        >>> spec.inputs()["values"].shape
+        (None, 2)
     """
 
     size: int
