@@ -107,33 +107,3 @@ def ops(folder):
     nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
     assert not any(node.attr["_XlaMustCompile"].b for node in nodes)
     return {node.op for node in nodes}
-
-
-def without_gpu_kernels(folder):
-    """The ops after the encoder that TensorFlow has no GPU kernel for, with their types."""
-    from tensorflow.core.framework import kernel_def_pb2
-
-    def has_kernel(node):
-        kernels = kernel_def_pb2.KernelList.FromString(runtime()("kernels", node.op)).kernel
-        return any(
-            kernel.device_type in ("GPU", "DEFAULT")
-            and all(_meets(node, c.name, c.allowed_values.list) for c in kernel.constraint)
-            for kernel in kernels
-        )
-
-    def _meets(node, name, allowed):
-        value = node.attr.get(name)
-        if value is None:
-            value = next(a for a in op_defs[node.op].attr if a.name == name).default_value
-        return value.s in allowed.s if allowed.s else value.type in allowed.type
-
-    saved = meta_graph(folder)
-    op_defs = {op.name: op for op in saved.meta_info_def.stripped_op_list.op}
-    networks = [f for f in saved.graph_def.library.function if "_network_" in f.signature.name]
-    assert networks
-    return {
-        (node.op, *(tf.as_dtype(a.type).name for _, a in sorted(node.attr.items()) if a.type))
-        for function in networks
-        for node in function.node_def
-        if not has_kernel(node)
-    }

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import tfctr
-from tests import cpp_loader
+from tests import cpp_loader, gpu_kernels
 from tests.helpers import BASIC_MODELS, encode, every_kind, randomize
 from tfctr import models
 from tfctr.layers import HCNet
@@ -86,7 +86,7 @@ class TestContract:
         served = outputs["click" if len(outputs) > 1 else "probability"]
         np.testing.assert_allclose(served, scores[:, 0], atol=1e-5)
         assert cpp_loader.ops(path) - cpp_loader.ALLOWED_OPS == set()
-        assert not cpp_loader.without_gpu_kernels(path)
+        assert not gpu_kernels.off_the_device(path)
 
     def test_a_score_does_not_depend_on_the_batch(self, trained):
         model, scores = trained

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tfctr
-from tests import cpp_loader
+from tests import gpu_kernels
 from tests.helpers import encode, every_kind, randomize
 from tfctr.layers import MLP, CrossLayerV2, FieldEmbedding, HCNet
 from tfctr.serving import _rank
@@ -185,4 +185,4 @@ def test_subclassed_and_nested_models_export_with_small_tables(build, spec, tmp_
     shapes, types = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
     small = sum(np.prod(shapes[name]) for name in shapes if types[name] == tf.int8)
     assert small == sum(np.prod(w.shape) for w in model.weights if w.name == "table")
-    assert not cpp_loader.without_gpu_kernels(path)
+    assert not gpu_kernels.off_the_device(path)

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tfctr
-from tests import cpp_loader
+from tests import cpp_loader, gpu_kernels
 from tests.helpers import encode, every_kind, randomize
 from tfctr.io import _cells
 from tfctr.layers import HCNet
@@ -228,12 +228,12 @@ def test_rank_in_other_models(build, spec, rows, tmp_path):
     ranking, tiled = as_ranking(rows, candidates)
     scores = cpp_loader.Model(path).score(ranking, "rank")
     np.testing.assert_allclose(scores.ravel(), scores_of(model, spec, tiled), atol=1e-5)
-    assert not cpp_loader.without_gpu_kernels(path)
+    assert not gpu_kernels.off_the_device(path)
 
 
 def test_ops_are_pinned_and_run_on_a_gpu(path):
     assert not cpp_loader.ops(path) - cpp_loader.ALLOWED_OPS
-    assert not cpp_loader.without_gpu_kernels(path)
+    assert not gpu_kernels.off_the_device(path)
 
 
 @pytest.mark.skipif(
@@ -260,7 +260,7 @@ def test_smaller_tables(model, spec, rows, path, tmp_path, dtype, error, shrinks
     small = tfctr.export(model, tmp_path, table_dtype=dtype)
     scores = cpp_loader.Model(small).score(rows)
     np.testing.assert_allclose(scores, scores_of(model, spec, rows), atol=error)
-    assert not cpp_loader.without_gpu_kernels(small)
+    assert not gpu_kernels.off_the_device(small)
     assert not cpp_loader.ops(small) - cpp_loader.ALLOWED_OPS
 
     weights = model.count_params() * 4

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import tfctr
-from tests import cpp_loader
+from tests import cpp_loader, gpu_kernels
 from tests.helpers import encode
 from tfctr.integrations.sklearn import CTRClassifier
 from tfctr.models._averaging import AverageWeights
@@ -71,7 +71,7 @@ def test_it_saves_loads_exports_is_explained_and_trains_on(trained, tmp_path):
         cpp_loader.score_rows(path, model.spec, rows), scores[:, 0], atol=1e-5
     )
     assert sorted(cpp_loader.ops(path) - cpp_loader.ALLOWED_OPS) == []
-    assert not cpp_loader.without_gpu_kernels(path)
+    assert not gpu_kernels.off_the_device(path)
     ranked = tfctr.serving.load(path).rank(rows[:3], rows[:3])
     np.testing.assert_allclose(ranked.diagonal(), scores[:3, 0], atol=1e-5)
     assert len(tfctr.explain.interactions(loaded, rows).top(2)) == 2

@@ -24,7 +24,9 @@ def mix(keys: tf.Tensor) -> tf.Tensor:
     return tf.bitcast(tf.bitwise.bitwise_xor(z, _shift(z, 31)), tf.int64)
 
 
-def multi_hash(keys: tf.Tensor, num_hashes: int, size: int) -> tf.Tensor:
+def multi_hash(
+    keys: tf.Tensor, num_hashes: int, size: int, dtype: tf.DType = tf.int32
+) -> tf.Tensor:
     """Maps int64 keys `[...]` to int32 `[..., num_hashes]`, each in `[0, size)`.
 
     Each hash multiplies the mixed key by its own odd constant and scales the top 32 bits of the
@@ -32,7 +34,12 @@ def multi_hash(keys: tf.Tensor, num_hashes: int, size: int) -> tf.Tensor:
     """
     multipliers = _uint64([salt(f"hash {h}") % 2**64 | 1 for h in range(num_hashes)])
     words = _shift(tf.bitcast(mix(keys), tf.uint64)[..., None] * multipliers, 32)
-    return tf.cast(_shift(words * _uint64(size), 32), tf.int32)
+    return tf.cast(_shift(words * _uint64(size), 32), dtype)
+
+
+def bucket(keys: tf.Tensor, size: int) -> tf.Tensor:
+    """The first of those hashes, as int64. A GPU would send int32 to the host for arithmetic."""
+    return multi_hash(keys, 1, size, tf.int64)[..., 0]
 
 
 def _uint64(value: int | list[int]) -> tf.Tensor:

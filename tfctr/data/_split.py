@@ -80,20 +80,19 @@ def split(
         column = KEY if group is None else require(whole, group)
         # Splitting a part again by the same draws would find none of its rows on the other side.
         salt = _hashing.salt(f"split {seed}" + " again" * max(map(_depth, whole.parts)))
-        rule = functools.partial(_by_chance, column, fraction, salt)
+        rule = functools.partial(by_chance, column, fraction, salt)
     return (
         Filtered(whole, [column], lambda block: ~rule(block), " (training part)"),
         Filtered(whole, [column], rule, " (held-out part)"),
     )
 
 
-def _by_chance(column: str, fraction: float, salt: int, block: Block) -> np.ndarray:
+def by_chance(column: str, fraction: float, salt: int, block: Block) -> np.ndarray:
     if column == KEY:
         keys = block.table[KEY].to_numpy()
     else:
         keys = _text.tokens(_text.to_tensor(_cells.read_text(block, column))).numpy()
-    draws = _hashing.multi_hash(keys ^ salt, 1, 2**31).numpy()
-    return draws[:, 0] < fraction * 2**31
+    return _hashing.bucket(keys ^ salt, 2**31).numpy() < fraction * 2**31
 
 
 def time_reader(source: Source, time: str | TimeColumn) -> Callable[[Block], np.ndarray]:

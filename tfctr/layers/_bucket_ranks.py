@@ -33,11 +33,12 @@ class BucketRanks(SpecLayer):
         super().__init__(spec, **kwargs)
         fields = [field for field in spec.fields if field.layout.ordered]
         self._slots = np.array([field.slots[0] for field in fields], np.int32)
-        self._first = np.array([field.value_rows.start for field in fields], np.int32)
+        self._first = np.array([field.value_rows.start for field in fields], np.int64)
         self._buckets = np.array([field.num_values for field in fields], np.float32)
 
     def call(self, inputs: Batch) -> tf.Tensor:
-        bucket = tf.cast(tf.gather(inputs["ids"], self._slots, axis=1) - self._first, tf.float32)
+        ids = tf.cast(tf.gather(inputs["ids"], self._slots, axis=1), tf.int64)
+        bucket = tf.cast(ids - self._first, tf.float32)
         rank = 12**0.5 * ((bucket + 0.5) / self._buckets - 0.5)
         return tf.cast(tf.where(bucket < 0, 0.0, rank), self.compute_dtype)
 

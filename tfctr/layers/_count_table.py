@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import tensorflow as tf
 
 from tfctr._utils import _hashing
 
@@ -81,7 +80,7 @@ class CountTable(NamedTuple):
     def of(cls, entries: Entries, buckets: int) -> "CountTable":
         """Places distinct entries. A full bucket keeps the keys with the most weight."""
         by_key, owners = Entries(entries.keys & ~_FOLD_BITS, entries.sums).merged()
-        homes = bucket_of(by_key.keys, buckets).numpy().astype(np.int64)
+        homes = _hashing.bucket(by_key.keys, buckets).numpy()
         # The bits of a float32 that is not negative sort as the number does.
         order = np.argsort((homes << 32) - by_key.sizes.view(np.int32))
         crowds = np.bincount(homes, minlength=buckets)
@@ -117,7 +116,3 @@ class CountTable(NamedTuple):
         numbers, chosen = np.zeros(len(folds)), np.zeros((room, *folds.shape[1:]))
         numbers[places], chosen[1 : len(places) + 1] = np.arange(len(places)) + 1, folds[places]
         return numbers, chosen.reshape(-1, *folds.shape[2:])
-
-
-def bucket_of(keys: tf.Tensor, buckets: int) -> tf.Tensor:
-    return _hashing.multi_hash(keys, 1, buckets)[..., 0]

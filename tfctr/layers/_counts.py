@@ -202,10 +202,10 @@ class Counts(SpecLayer):
 
     def _find(self, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Each key's place in the table, and 1 if it has one, or else 0."""
-        buckets = table.bucket_of(keys, self.stored_keys.shape[0])
+        buckets = _hashing.bucket(keys, self.stored_keys.shape[0])
         matches = tf.cast(tf.gather(self.stored_keys.value, buckets) == keys[..., None], tf.float32)
         ways = tf.reduce_sum(matches * np.arange(table.WAYS, dtype=np.float32), axis=2)
-        return buckets * table.WAYS + tf.cast(ways, tf.int32), tf.reduce_sum(matches, axis=2)
+        return buckets * table.WAYS + tf.cast(ways, tf.int64), tf.reduce_sum(matches, axis=2)
 
     def _without_own_fold(
         self, places: tf.Tensor, fold: tf.Tensor, training: bool | None
@@ -216,22 +216,25 @@ class Counts(SpecLayer):
             return totals - tf.gather(self.folds.value, places * table.FOLDS + fold)
         uneven = tf.gather(self.uneven.value, places)[..., None, None]
         own = tf.gather(
-            self.uneven_folds.value, tf.cast(uneven[..., 0, 0], tf.int32) * table.FOLDS + fold
+            self.uneven_folds.value, tf.cast(uneven[..., 0, 0], tf.int64) * table.FOLDS + fold
         )
         return totals - tf.where(uneven > 0, own, totals / table.FOLDS)
 
     def _fold(self, inputs: Batch) -> tf.Tensor:
         """Values that `extended` added count as unseen here, so that a row never changes folds."""
-        ids = tf.where(self._is_added(inputs["ids"]), self._unseen_rows(), inputs["ids"])
-        slots = tf.cast(ids, tf.int64) + _bits(inputs["values"]) * 2**32
+        ids = tf.cast(inputs["ids"], tf.int64)
+        slots = (
+            tf.where(self._is_added(ids), self._unseen_rows(), ids)
+            + _bits(inputs["values"]) * 2**32
+        )
         row = tf.reduce_sum(_hashing.mix(slots), axis=1)
-        return _hashing.multi_hash(row, 1, table.FOLDS)[:, 0]
+        return _hashing.bucket(row, table.FOLDS)
 
     def _is_added(self, ids: Any) -> Any:
         return ids >= max(field.rows.stop for field in self.spec.fields)
 
     def _unseen_rows(self) -> np.ndarray:
-        rows = np.array([field.unseen_row for field in self.spec.fields], np.int32)
+        rows = np.array([field.unseen_row for field in self.spec.fields], np.int64)
         return by_slot(self.spec.fields, rows)
 
     def _identities(self, x: Batch, y: np.ndarray) -> list[np.ndarray]:

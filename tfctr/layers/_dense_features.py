@@ -36,7 +36,7 @@ class DenseFeatures(SpecLayer):
     def call(self, inputs: Batch) -> tf.Tensor:
         slots = tf.constant(self._slots, tf.int32)
         x = tf.gather(inputs["values"], slots, axis=1)
-        present = tf.gather(inputs["ids"], slots, axis=1) == tf.constant(self._rows, tf.int32)
+        present = tf.cast(tf.gather(inputs["ids"], slots, axis=1), tf.int64) == self._rows
         return tf.where(present, x, tf.zeros_like(x))
 
     def call_sharing(self, sharing: Sharing, inputs: Batch) -> tf.Tensor:

@@ -15,7 +15,8 @@ from tfctr.layers._table import Table
 class LinearTerm(SpecLayer, Table):
     """The first-order term of a linear model or an FM, `Σ_i w_i x_i`, with no bias.
 
-    It maps a batch to `[batch, 1]`. It computes in float32 under mixed precision, which would round `x`.
+    It maps a batch to `[batch, 1]`. It computes in float32 under mixed precision, which would
+    round `x`.
 
     Args:
         spec: An adapted spec.

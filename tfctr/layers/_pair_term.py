@@ -71,7 +71,9 @@ class PairTerm(SpecLayer, Table):
 
     def pair_weights(self, keys: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         """The weight for each key of a pair."""
-        return self.lookup(_hashing.multi_hash(keys, 1, self.num_weights)[..., 0], training)[..., 0]
+        return self.lookup(tf.cast(_hashing.bucket(keys, self.num_weights), tf.int32), training)[
+            ..., 0
+        ]
 
     def compute_output_shape(self, input_shape: dict[str, Shape]) -> Shape:
         return input_shape["ids"][0], 1

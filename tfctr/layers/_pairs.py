@@ -74,5 +74,5 @@ class Pairs:
 
 def take(x: tf.Tensor, positions: np.ndarray) -> tf.Tensor:
     """`x[:, positions]`, gathered by flat index, because XLA would transpose for another axis."""
-    starts = tf.range(tf.shape(x)[0])[:, None] * x.shape[1]
-    return tf.gather(tf.reshape(x, [-1, *x.shape[2:]]), starts + positions.astype(np.int32))
+    starts = tf.range(tf.shape(x, tf.int64)[0])[:, None] * x.shape[1]
+    return tf.gather(tf.reshape(x, [-1, *x.shape[2:]]), starts + positions.astype(np.int64))

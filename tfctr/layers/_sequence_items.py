@@ -27,6 +27,7 @@ class SequenceItems(keras.layers.Layer):
     def call(
         self, slots: tf.Tensor, ids: tf.Tensor, values: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
+        ids = tf.cast(ids, tf.int64)  # A GPU would send int32 to the host.
         slots, ids, values = (x[:, self.start : self.stop] for x in (slots, ids, values))
         mask = ids != self.missing_row
         scale = tf.math.divide_no_nan(tf.cast(mask, values.dtype), values)

@@ -41,14 +41,18 @@ def sparse_sums(
     pairs: Pairs, chosen: np.ndarray, vectors: tf.Tensor, weights: tf.Tensor
 ) -> tf.Tensor:
     """The sums over the unordered pairs that `chosen` marks, given only their inputs."""
-    rows, (count, width), fields = tf.shape(weights)[0], vectors.shape[1:], len(pairs.field_order)
+    rows, (count, width), fields = (
+        tf.shape(weights, tf.int64)[0],
+        vectors.shape[1:],
+        len(pairs.field_order),
+    )
     cells = np.stack([pairs.owner, chosen.cumsum()[pairs.unordered] - 1], axis=1)
-    within = cells[chosen[pairs.unordered]].astype(np.int32).ravel()
-    strides = np.tile(np.array([fields, count], np.int32), 2 * count)
+    within = cells[chosen[pairs.unordered]].astype(np.int64).ravel()
+    strides = np.tile(np.array([fields, count], np.int64), 2 * count)
     sums = tf.raw_ops.SparseTensorDenseMatMul(
         a_indices=tf.reshape(tf.range(rows)[:, None] * strides + within, [-1, 2]),
         a_values=tf.reshape(weights, [-1]),
-        a_shape=tf.cast(rows, tf.int64) * np.array([fields, count]),
+        a_shape=rows * np.array([fields, count]),
         b=tf.reshape(vectors, [-1, width]),
     )
     return tf.reshape(sums, [-1, fields, width])

@@ -75,9 +75,13 @@ class TargetAttention(MaskedLayer):
 
     def call(self, query: tf.Tensor, items: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
         items, mask = without_padding(items, mask)
+        return (self.attention(query, items, mask)[:, None] @ items)[:, 0]
+
+    def attention(self, query: tf.Tensor, items: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        """The weight of each item, `[batch, n]`."""
         kernels = self.item_kernel + query[:, :, None] * self.product_kernel  # [batch, d, units]
         hidden = items @ kernels + (query @ self.query_kernel + self.bias)[:, None]
-        return (self._weights(hidden, mask)[:, None] @ items)[:, 0]
+        return self._weights(hidden, mask)
 
     def call_sharing(
         self, sharing: Sharing, query: tf.Tensor, items: tf.Tensor, mask: tf.Tensor | None = None

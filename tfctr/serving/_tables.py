@@ -57,11 +57,9 @@ class StoredTable(tf.Variable):
         if self._scales is None and self.shape.num_elements() < 2**31:
             return tf.cast(tf.gather_nd(self._rows.value(), ids[..., None]), self.dtype)
         rows = tf.cast(tf.gather(self._rows, ids), self.dtype)
-        return (
-            rows
-            if self._scales is None
-            else rows * tf.gather(self._scales, ids // _GROUP)[..., None]
-        )
+        if self._scales is None:
+            return rows
+        return rows * tf.gather(self._scales, tf.cast(ids, tf.int64) // _GROUP)[..., None]
 
     def value(self) -> tf.Tensor:
         return self.sparse_read(tf.range(self.shape[0]))

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from tfctr._utils import _hashing
-from tfctr.data._split import TimeColumn
+from tfctr.data._split import TimeColumn, by_chance
 from tfctr.features import FeatureSpec
 from tfctr.io import Source
 from tfctr.io._blank_rows import without_blank_rows
@@ -106,12 +106,7 @@ def _sample(rows: Source, spec: FeatureSpec, size: int) -> Source:
     """Each day draws other rows."""
     rows = without_blank_rows(rows)
     share = size / sum(map(len, rows.read(spec.label_columns[:1])))
-    salt = _hashing.salt(f"replay {spec.num_rows}")
-
-    def is_drawn(block: Block) -> np.ndarray:
-        draws = _hashing.multi_hash(block.table[KEY].to_numpy() ^ salt, 1, 2**31)
-        return draws.numpy()[:, 0] < share * 2**31
-
+    is_drawn = functools.partial(by_chance, KEY, share, _hashing.salt(f"replay {spec.num_rows}"))
     return Filtered(rows, [KEY], is_drawn) if share < 1 else rows
 
 
