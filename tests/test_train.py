@@ -16,6 +16,7 @@ from tests import cpp_loader, gpu_kernels
 from tests.helpers import encode
 from tfctr.integrations.sklearn import CTRClassifier
 from tfctr.models._averaging import AverageWeights
+from tfctr.training._family import safe_epochs
 
 QUICK = {"model": "linear", "members": 1, "epochs": 4, "verbose": 0}
 
@@ -110,6 +111,13 @@ def test_the_seed_decides_and_the_callers_generator_is_left_alone(capsys):
     np.testing.assert_equal(first.get_weights(), again.get_weights())
     assert not np.array_equal(first.get_weights()[0], other.get_weights()[0])
     assert (random.getstate(), capsys.readouterr().out) == (state, "")
+
+
+def test_members_stop_short_of_an_epoch_after_which_the_loss_shoots_up():
+    steady = [0.60, 0.59, 0.58, 0.57]
+    assert safe_epochs(steady) == safe_epochs([*steady, 0.571, 0.572]) == 4
+    assert safe_epochs([*steady, 0.65, 0.7]) == 3
+    assert safe_epochs([0.5, 0.6, 0.7]) == safe_epochs([0.5]) == 1
 
 
 def own_model(spec):

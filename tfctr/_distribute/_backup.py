@@ -20,7 +20,7 @@ _WATCHERS = (
     keras.callbacks.ModelCheckpoint,
     keras.callbacks.ReduceLROnPlateau,
 )
-_MEMORY = "best", "best_epoch", "wait", "cooldown_counter"
+_MEMORY = "best", "best_epoch", "wait", "cooldown_counter", "losses"
 
 
 class Backup(keras.callbacks.Callback):

@@ -1,10 +1,11 @@
 """Trains networks of one make in turn, all through one compiled step."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks
@@ -16,6 +17,7 @@ from tfctr.models._model import Model
 from tfctr.models._options import averaging_epochs
 
 _BACKUP_STEPS = 1000
+_AHEAD = 1.25  # A member has a ninth more steps in an epoch than its pilot, and may learn faster.
 
 
 class Settings(NamedTuple):
@@ -27,6 +29,27 @@ class Settings(NamedTuple):
     min_delta: float
     verbose: int
     backup: str | None
+
+
+class _Stop(keras.callbacks.EarlyStopping):
+    """Also keeps each epoch's held-out loss."""
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        super().on_train_begin(logs)
+        self.losses: list[float] = []
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self.losses.append(float(logs["val_loss"]))
+        super().on_epoch_end(epoch, logs)
+
+
+def safe_epochs(losses: Sequence[float]) -> int:
+    """The number of epochs whose loss is least at its worst, for a network that may be ahead.
+
+    The best epoch often comes just before embeddings overfit steeply, and nothing stops a member.
+    """
+    epochs = np.arange(1, len(losses) + 1)
+    return int(np.maximum(losses, np.interp(_AHEAD * epochs, epochs, losses)).argmin()) + 1
 
 
 class Family:
@@ -50,11 +73,10 @@ class Family:
     def pilot(self, train: tf.data.Dataset, valid: tf.data.Dataset) -> None:
         """Trains until the held-out loss stops falling, and keeps the best epoch."""
         _, epochs, patience, min_delta, verbose, _ = self._settings
-        stop = keras.callbacks.EarlyStopping(
-            min_delta=min_delta, patience=patience, restore_best_weights=True
-        )
+        stop = _Stop(min_delta=min_delta, patience=patience, restore_best_weights=True)
         self._fit(train, epochs, [stop], validation_data=valid, verbose=verbose)
-        self.epochs = stop.best_epoch + 1
+        safe = safe_epochs(stop.losses) if stop.losses else epochs
+        self.epochs = min(safe, stop.best_epoch + 1)
 
     def train_on(self, rows: tf.data.Dataset) -> None:
         """Goes on from the present weights."""

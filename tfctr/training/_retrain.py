@@ -2,7 +2,6 @@
 
 import functools
 import os
-from typing import Any
 
 import keras
 import numpy as np
@@ -23,8 +22,6 @@ from tfctr.models._model import Model
 from tfctr.training._family import Family, fitting
 from tfctr.training._grow import grow
 from tfctr.training._recipe import Recipe
-
-_STEPS_WORTH_COMPILING = 1000
 
 
 def retrain(
@@ -82,24 +79,16 @@ def retrain(
             sample = _sample(open_repeatable(old.open(replay)), spec, spec.num_rows - old.num_rows)
             first = open_source([first, _without_leaks(sample, spec, counts_of(family.model))])
         rows = recipe.batches(spec, first, batch_size)
-        _train(family, rows, held_out.batches, epochs)
+        if epochs > 1:
+            family.pilot(rows, held_out.batches)
+        else:
+            family.train_on(rows)
         report = held_out.report([held_out.scores(family.model)], [1.0])
         if valid is None:
             family.train_on(recipe.batches(spec, last, rows.batching.batch_size))
     recipe.delete_backup()
     family.model.report = report
     return family.model
-
-
-def _train(family: Family, rows: Any, held_out: Any, epochs: int) -> None:
-    model, jit_compile = family.model, family.model.jit_compile
-    if 0 <= rows.cardinality() * epochs < _STEPS_WORTH_COMPILING:
-        model.jit_compile = False
-    if epochs > 1:
-        family.pilot(rows, held_out)
-    else:
-        family.train_on(rows)
-    model.jit_compile = jit_compile
 
 
 def _sample(rows: Source, spec: FeatureSpec, size: int) -> Source:
