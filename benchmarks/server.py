@@ -1,6 +1,7 @@
 """Eight clients on a real server, one of them faulty: `python -m benchmarks.server`.
 
-It needs `tensorflow_model_server` on the path. A new version arrives halfway through each run.
+It needs `tensorflow_model_server` on the path. A new version arrives a third of the way through
+each run.
 """
 
 import argparse
@@ -70,13 +71,13 @@ def run(version: str, columns: dict[str, np.ndarray], seconds: float) -> str:
     with tempfile.TemporaryDirectory() as base, concurrent.futures.ThreadPoolExecutor(8) as pool:
         for name in "1", ".next":
             shutil.copytree(version, f"{base}/{name}")
-        with real_server(base) as (_, port):
+        with real_server(base, "--grpc_max_threads=64") as (_, port):
             alone = np.median([took for took, _ in replies(port, good, 1)])
             pool.submit(list, replies(port, faulty(columns), seconds))
             clients = [
                 pool.submit(list, replies(port, good, seconds)) for _ in range(_GOOD_CLIENTS)
             ]
-            time.sleep(seconds / 2)
+            time.sleep(seconds / 3)
             pathlib.Path(base, ".next").rename(f"{base}/2")
             times, answers = zip(*(x for client in clients for x in client.result()), strict=True)
     parsed = [predict_pb2.PredictResponse.FromString(x) for x in set(answers) if x]

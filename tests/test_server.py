@@ -56,7 +56,7 @@ def has_image():
 
 
 @contextlib.contextmanager
-def real_server(base):
+def real_server(base, *flags):
     rest, rpc = free_ports(2)
     name = f"tfctr-test-{uuid.uuid4().hex}"
     if binary := shutil.which("tensorflow_model_server"):
@@ -66,7 +66,7 @@ def real_server(base):
         command = ["docker", "run", "--rm", f"--name={name}", "-e", "MODEL_NAME=clicks"]
         command += ["-p", f"127.0.0.1:{rest}:8501", "-p", f"127.0.0.1:{rpc}:8500"]
         command += ["-v", f"{base}:/models/clicks:ro", IMAGE]
-    server = subprocess.Popen(command)
+    server = subprocess.Popen([*command, *flags])
     try:
         for _ in range(300):
             with contextlib.suppress(requests.ConnectionError):
@@ -229,6 +229,23 @@ def test_a_silent_server_times_out(scheme):
         client = Client(f"{scheme}://127.0.0.1:{silent.getsockname()[1]}", "clicks", timeout=0.2)
         with pytest.raises(ServingError, match=r"timed out|DEADLINE_EXCEEDED"):
             client.predict(ROWS)
+
+
+def test_a_server_whose_threads_are_busy_is_asked_again(exported, monkeypatch):
+    predict, refusals = stand_in.Servable.Predict, iter(range(3))
+
+    def busy_at_first(self, request, context):
+        if next(refusals, None) is not None:
+            context.abort(
+                stand_in.grpc.StatusCode.RESOURCE_EXHAUSTED, "Server Threadpool Exhausted"
+            )
+        return predict(self, request, context)
+
+    monkeypatch.setattr(stand_in.Servable, "Predict", busy_at_first)
+    monkeypatch.setattr(tf.data, "TFRecordDataset", lambda path: [])  # No warm-up.
+    with stand_in.serve("m", exported[0]) as (_, rpc):
+        scores = Client(f"grpc://127.0.0.1:{rpc}", "m").predict(ROWS[:2])
+    np.testing.assert_allclose(scores, exported[1][:2], atol=1e-6)
 
 
 def test_classify_and_regress_take_a_context_and_any_type(urls, exported):

@@ -279,12 +279,12 @@ def test_xla_pads_to_its_sizes_and_needs_the_flag(model, spec, rows, tmp_path):
         cpp_loader.Model(path).score(rows)
 
 
-def test_weights_beyond_the_cache_are_multiplied_in_blocks(spec, rows, tmp_path):
-    model = tfctr.models.DNN(spec, hidden_units=(601, 499, 1300), batch_norm=False)
+def test_products_are_kept_apart_from_their_biases(spec, rows, tmp_path):
+    model = tfctr.models.DNN(spec, hidden_units=(6, 5), batch_norm=False)
     randomize(model, scale=0.08)
     folder = tfctr.export(model, tmp_path)
-    names = [f.signature.name for f in cpp_loader.meta_graph(folder).graph_def.library.function]
-    assert sum("product_in_blocks" in name for name in names) == 2
+    functions = cpp_loader.meta_graph(folder).graph_def.library.function
+    assert sum(node.name.endswith("/unfused") for f in functions for node in f.node_def) == 3
     assert cpp_loader.ops(folder) <= cpp_loader.ALLOWED_OPS
 
     expected = scores_of(model, spec, rows)

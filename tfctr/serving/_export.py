@@ -114,8 +114,6 @@ def write_version(
         saved = read_saved_model(folder)
         _names.declare(saved.meta_graphs[0], signatures.by_name)
         saved.meta_graphs[0].signature_def[_description.SIGNATURE].method_name = description
-        if not settings.xla_batch_sizes:
-            _products.split(saved.meta_graphs[0])
         _products.unfuse(saved.meta_graphs[0])
         (folder / "saved_model.pb").write_bytes(saved.SerializeToString())
         (folder / "fingerprint.pb").unlink(missing_ok=True)  # It is optional, and now out of date.

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 import urllib.parse
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -103,12 +104,19 @@ class Grpc:
         return {name: tf.make_ndarray(reply.outputs[name]) for name in outputs}
 
     def _send(self, method: Callable[..., Any], request: Any) -> Any:
-        try:
-            return method(request, timeout=self._timeout)
-        except self._grpc.RpcError as error:
-            is_silent = error.code().name in ("DEADLINE_EXCEEDED", "UNAVAILABLE")
-            kind = NoAnswer if is_silent else ServingError
-            raise kind(f"{error.code().name}: {error.details()}") from None
+        """A server whose threads are all busy refuses at once, and is asked again in a moment."""
+        deadline, pause = time.monotonic() + self._timeout, 0.002
+        while True:
+            try:
+                return method(request, timeout=deadline - time.monotonic())
+            except self._grpc.RpcError as error:
+                code, details = error.code().name, error.details()
+            is_busy = code == "RESOURCE_EXHAUSTED" and "Threadpool" in details
+            if not is_busy or time.monotonic() + pause > deadline:
+                is_silent = is_busy or code in ("DEADLINE_EXCEEDED", "UNAVAILABLE")
+                raise (NoAnswer if is_silent else ServingError)(f"{code}: {details}")
+            time.sleep(pause)
+            pause = min(2 * pause, 0.1)
 
 
 def _require(expected: Mapping[str, Any], found: Mapping[str, Any]) -> None:
