@@ -94,11 +94,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[1, 32], help="in a request")
     parser.add_argument("--seconds", type=float, default=20)
+    parser.add_argument("--hidden-units", type=int, nargs="+", default=[64], help="an expert's")
     args = parser.parse_args()
     log = synthetic_log(10_000)
     overrides = [tfctr.Sequence("history", share="f15", max_length=20), tfctr.Timestamp("at")]
     spec = tfctr.FeatureSpec.infer(log, ["label", "like"], overrides=overrides)
-    model = tfctr.models.MMoE(spec)
+    model = tfctr.models.MMoE(spec, hidden_units=args.hidden_units)
     model.fit(log, verbose=0)
     print("| Rows | Batching | Alone, ms | Good requests a second | Median, ms | p99, ms ", end="")
     print("| Failed | Versions | Largest error |\n" + "| --- " * 9 + "|")
