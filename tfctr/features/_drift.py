@@ -197,6 +197,6 @@ def _shift(now: np.ndarray, before: np.ndarray) -> tuple[float, bool]:
     if min(now.sum(), before.sum()) < 1:
         return 0.0, False
     p, q = (counts / counts.sum() + _FLOOR for counts in (now, before))
-    index, freedom = float((p - q) @ np.log(p / q)), max(np.count_nonzero(now + before) - 1, 1)
+    index, freedom = float((p - q) @ np.log(p / q)), max(int(np.sum(now + before > 0)) - 1, 1)
     chance = (freedom + 4 * np.sqrt(2 * freedom)) * (1 / now.sum() + 1 / before.sum())
     return index, bool(index > _LARGE + chance)
