@@ -7,11 +7,15 @@ import statistics
 import sys
 import time
 
-_FLOAT, _STRING, _STRING_BYTES = 1, 7, 24
+_FLOAT, _INT32, _STRING, _STRING_BYTES = 1, 3, 7, 24
 
 
 class _Endpoint(c.Structure):
     _fields_ = (("operation", c.c_void_p), ("index", c.c_int))
+
+
+def _bytes(buffer):
+    return c.string_at(*c.cast(buffer, c.POINTER(c.c_size_t))[:2])
 
 
 class Runtime:
@@ -44,8 +48,11 @@ class Runtime:
 
     def kernels(self, op):
         """The serialized `KernelList` of an op."""
-        buffer = self._checked("TF_GetRegisteredKernelsForOp", op.encode())
-        return c.string_at(*c.cast(buffer, c.POINTER(c.c_size_t))[:2])
+        return _bytes(self._checked("TF_GetRegisteredKernelsForOp", op.encode()))
+
+    def ops(self):
+        """The serialized `OpList`."""
+        return _bytes(self._call("TF_GetAllOpList"))
 
     def _endpoints(self, graph, names):
         pairs = (name.rsplit(":", 1) for name in names)
@@ -76,8 +83,9 @@ class Runtime:
         shape = [self._call("TF_Dim", tensor, i, returns=c.c_int64) for i in range(rank)]
         count = self._call("TF_TensorElementCount", tensor, returns=c.c_int64)
         data = self._call("TF_TensorData", tensor)
-        if dtype == _FLOAT:
-            return dtype, shape, c.cast(data, c.POINTER(c.c_float))[:count]
+        if dtype != _STRING:
+            kind = {_FLOAT: c.c_float, _INT32: c.c_int32}[dtype]
+            return dtype, shape, c.cast(data, c.POINTER(kind))[:count]
         slots = (c.c_void_p(data.value + i * _STRING_BYTES) for i in range(count))
         return dtype, shape, [self._string(slot) for slot in slots]
 

@@ -3,7 +3,7 @@
 import functools
 
 import tensorflow as tf
-from tensorflow.core.framework import kernel_def_pb2
+from tensorflow.core.framework import kernel_def_pb2, op_def_pb2
 
 from tests import cpp_loader
 
@@ -16,7 +16,7 @@ def off_the_device(folder):
     Arithmetic on shapes belongs on the host. That on a batch of rows does not.
     """
     saved = cpp_loader.meta_graph(folder)
-    op_defs = {op.name: op for op in saved.meta_info_def.stripped_op_list.op}
+    op_defs = {op.name: op for op in _op_list().op}
     networks = [f for f in saved.graph_def.library.function if "_network_" in f.signature.name]
     assert networks
     found = set()
@@ -31,6 +31,11 @@ def off_the_device(folder):
             types = (tf.as_dtype(a.type).name for _, a in sorted(node.attr.items()) if a.type)
             found.add((node.name, node.op, *types))
     return found
+
+
+@functools.cache
+def _op_list():
+    return op_def_pb2.OpList.FromString(cpp_loader.runtime()("ops"))
 
 
 @functools.cache

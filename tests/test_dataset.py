@@ -14,7 +14,7 @@ import tfctr
 from tests.helpers import labels_of
 from tfctr.data import _records, _rows
 from tfctr.data._shards import Worker
-from tfctr.io import DataError, _progress
+from tfctr.io import DataError, _progress, _source
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -168,7 +168,7 @@ def test_workers_share_a_transformed_dataset_and_the_scale_of_its_weights(files)
 
 
 def test_wide_rows_are_encoded_a_few_at_a_time(monkeypatch):
-    monkeypatch.setattr(_rows, "_MAX_SLOTS_AT_ONCE", 7000)
+    monkeypatch.setattr(_source, "MAX_SLOTS_AT_ONCE", 7000)
     log = {"x": ["a|b"] * 50, "row": np.arange(50) + 2}
     spec = tfctr.FeatureSpec([tfctr.MultiValued("x", max_length=1000)], "row").adapt(log)
     sizes, encode = [], spec.encoder.encode_block

@@ -73,3 +73,20 @@ def test_in_ple_a_label_reaches_the_others_experts_only_through_a_lower_level(
 def test_bad_loss_weights_are_refused(spec, weights):
     with pytest.raises(ValueError, match="`loss_weights` must be"):
         models.MMoE(spec, loss_weights=weights)
+
+
+def test_a_conversion_given_a_click_is_judged_on_the_clicks_alone(tmp_path):
+    rng = np.random.default_rng(0)
+    log = {"item": rng.choice(list("abcd"), 400), "click": rng.random(400) < 0.5}
+    log["buy"] = log["click"] & (rng.random(400) < np.where(log["item"] < "c", 0.8, 0.2))
+    model = tfctr.train(
+        log, ["click", "buy"], valid=log, model="esmm", members=1, epochs=1, verbose=0
+    )
+    clicked = tfctr.evaluate(model, {name: x[log["click"]] for name, x in log.items()})["buy"]
+    export = tfctr.serving.load(tfctr.export(model, tmp_path))
+    for reports in model.report, tfctr.evaluate(model, log), tfctr.evaluate(export, log):
+        assert reports["buy"].log_loss == pytest.approx(clicked.log_loss, abs=1e-5)
+    figures = model.evaluate(log, return_dict=True, verbose=0)
+    scores = model.predict(log, verbose=0)["buy"]
+    auc = tfctr.metrics.AUC()(log["buy"][log["click"]], scores[log["click"]])
+    assert figures["buy_auc"] == pytest.approx(float(auc), abs=1e-5)

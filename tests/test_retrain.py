@@ -81,6 +81,13 @@ def test_the_newest_rows_are_learnt_but_valid_rows_never():
     assert (np.ptp(apart.predict(probe, verbose=0)), apart.report.rows) == (0, 100)
 
 
+def test_a_day_of_one_row_is_learnt():
+    model = tfctr.models.Linear(tfctr.FeatureSpec.infer(day(range(2), 0, 50), "click"))
+    model.compile(run_eagerly=True)
+    retrained = tfctr.retrain(model, day(range(1), 1, 1), replay=[], verbose=0)
+    assert (retrained.report.rows, int(retrained.optimizer.iterations)) == (1, 1)
+
+
 @hypothesis.settings(max_examples=10)
 @hypothesis.given(
     st.lists(st.lists(st.sampled_from("abcdefgh"), min_size=1, max_size=6), min_size=2, max_size=4),

@@ -157,9 +157,10 @@ def test_an_export_is_judged_as_its_model_is(model, path):
         figures = [(r[name].rows, r[name].log_loss or r[name].rmse) for r in (ours, theirs)]
         assert figures[0] == pytest.approx(figures[1], rel=1e-5)
     assert tfctr.compare(export, model, LOG)["ctr"].auc.difference == pytest.approx(0, abs=1e-4)
-    for use, wrong in (tfctr.evaluate, path), (tfctr.explain.permutation_importance, export):
-        with pytest.raises(ValueError, match=r"must be a keras\.Model with a layer that holds"):
-            use(wrong, LOG)
+    with pytest.raises(ValueError, match=r"must be a keras\.Model, what tfctr\.serving\.load"):
+        tfctr.evaluate(path, LOG)
+    with pytest.raises(ValueError, match=r"must be a keras\.Model with a layer that holds"):
+        tfctr.explain.permutation_importance(export, LOG)
 
 
 def test_a_regression_model_is_judged_by_its_errors():

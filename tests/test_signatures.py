@@ -281,7 +281,7 @@ def test_xla_pads_to_its_sizes_and_needs_the_flag(model, spec, rows, tmp_path):
 
 def test_products_are_kept_apart_from_their_biases(spec, rows, tmp_path):
     model = tfctr.models.DNN(spec, hidden_units=(6, 5), batch_norm=False)
-    randomize(model, scale=0.08)
+    randomize(model, scale=0.3)
     folder = tfctr.export(model, tmp_path)
     functions = cpp_loader.meta_graph(folder).graph_def.library.function
     assert sum(node.name.endswith("/unfused") for f in functions for node in f.node_def) == 3

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import tensorflow as tf
 
 import tfctr
 from tfctr._utils import _bloom
@@ -19,7 +20,7 @@ from tfctr.evaluation._judged import JudgedExport
 from tfctr.evaluation._scored import Scored
 from tfctr.features import Feature, Target
 from tfctr.features._profile import row_hashes
-from tfctr.io import DataError, Source
+from tfctr.io import Source
 from tfctr.io._blank_rows import read_rows
 from tfctr.layers._spec_layer import find_spec
 from tfctr.serving import Scorer, _versions
@@ -43,19 +44,17 @@ class Record(NamedTuple):
 
 
 class Gate:
-    """Judges a model by its report, which was made on `held_out`, a part of `source`.
+    """Judges a model by its report, which was made on a part of the source that it trained on.
 
     Attributes:
         objections: Why it should not be published.
         notes: What could not be judged.
     """
 
-    def __init__(
-        self, model: tfctr.Model, source: Source, held_out: Source, base: str | None, resumed: bool
-    ) -> None:
-        self._spec, self._source, self._held_out = find_spec(model), source, held_out
-        self._resumed = resumed
+    def __init__(self, model: tfctr.Model, source: Source, base: str | None, resumed: bool) -> None:
+        self._spec, self._source, self._resumed = find_spec(model), source, resumed
         self._reports: list[Report] = [*reports_of(model).values()]
+        self._held_out = self._reports[0].source or source
         self.objections: list[str] = []
         self.notes: list[str] = []
         for report in self._reports:
@@ -66,7 +65,7 @@ class Gate:
             try:
                 self._rival, self._record = tfctr.serving.load(folder), _read(folder)
                 self._compare_with(self._rival, f"version {folder.name}")
-            except (DataError, FileNotFoundError) as error:
+            except (ValueError, OSError, tf.errors.OpError) as error:
                 self.notes.append(f"It was not compared with version {folder.name}. {error}")
 
     def files(self) -> dict[str, bytes]:

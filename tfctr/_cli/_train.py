@@ -100,10 +100,7 @@ def _evidence(report: Report) -> str:
 def _publish(args: argparse.Namespace, model: tfctr.Model, source: tfctr.io.Source) -> None:
     gate, refusal = None, ""
     if _cluster.is_chief():
-        parts = tfctr.split(
-            source, args.validation, group=args.group, time=args.time, seed=args.seed
-        )
-        gate = _gate.Gate(model, source, parts[1], args.export, resumed=bool(args.resume))
+        gate = _gate.Gate(model, source, args.export, resumed=bool(args.resume))
         refusal = "; ".join(gate.objections)
         for note in [*gate.notes, *[f"Forced, though {refusal}."] * bool(refusal and args.force)]:
             print(note)

@@ -65,7 +65,7 @@ class Records:
         sizes = np.clip(self._length - starts, 0, size)
         records = np.empty(sizes.sum(), self.dtype)
         with self._lock:
-            for start, part in zip(starts, np.split(records, sizes.cumsum()[:-1]), strict=True):
+            for start, count, end in zip(starts, sizes, sizes.cumsum(), strict=True):
                 self._file.seek(int(start) * self.dtype.itemsize)
-                self._file.readinto(part.view(np.uint8).data)
+                self._file.readinto(records[end - count : end].view(np.uint8).data)
         return records

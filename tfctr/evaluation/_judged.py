@@ -1,6 +1,7 @@
 """What can be judged: a model, an export or a client, and plain scores."""
 
 import abc
+import types
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -40,6 +41,7 @@ class Judged(abc.ABC):
     Attributes:
         labelling: What it was trained on.
         targets: The labels that it predicts, by name.
+        conditions: For a label that it predicts given another, that one.
         columns: The columns that it reads.
         encoding: Equal for two of which one's `prepare` serves both.
         monitor: What watches the rows for drift, if anything does.
@@ -47,6 +49,7 @@ class Judged(abc.ABC):
 
     labelling: Labelling
     targets: Mapping[str, Target]
+    conditions: Mapping[str, str] = types.MappingProxyType({})
     columns: Sequence[str] = ()
     encoding: str | None = None
     monitor: Monitor | None = None
@@ -70,6 +73,7 @@ class JudgedModel(Judged):
         self._model, self._outputs = model, Outputs(model, spec)
         self.labelling, self.targets = Labelling(spec.targets, spec.weight), self._outputs.targets
         self.columns, self.encoding, self.monitor = spec.columns, spec.marker, spec.monitor()
+        self.conditions = self._outputs.conditions
         self._waiting: Arrays = {}
         self._scores: list[Arrays] = []
 
@@ -107,7 +111,7 @@ class JudgedExport(Judged):
         self.labelling, self.monitor = Labelling(targets, described.weight), export.monitor()
         self.targets = {t.name: t for t in targets if not targets[1:] or t.name in export.outputs}
         self.columns = [feature.name for feature in described.features]
-        self._export = export
+        self.conditions, self._export = dict(described.conditions), export
         self._scores: list[Arrays] = []
 
     def add(self, rows: Block) -> None:

@@ -15,6 +15,7 @@ from tfctr.io._open import SourceLike, open_source
 from tfctr.io._source import Block
 
 _MAX_NAMES = 1000
+_MIN_ROWS_FOR_DRIFT = 200
 
 
 class Judging:
@@ -55,8 +56,11 @@ class Judging:
             for model in models:
                 model.add(inputs[model.encoding])
                 if model.monitor:
-                    model.monitor.glance(block)
+                    model.monitor.glance(block, _MIN_ROWS_FOR_DRIFT)
         truth, groups, slices = joined(parts)
+
+        for model in models:
+            truth = _conditioned(truth, model.conditions)
 
         def beside_labels(model: Judged, names: Mapping[str, str]) -> dict[str, Scored]:
             scores, found = model.scores(), {}
@@ -77,6 +81,14 @@ class Judging:
 def by_label(labels: FeatureSpec | Labelling, results: Mapping[str, Any]) -> Any:
     """A dict if there are several labels, or else the one result."""
     return dict(results) if labels.targets[1:] else next(iter(results.values()))
+
+
+def _conditioned(truth: Mapping[str, Any], conditions: Mapping[str, str]) -> dict[str, Any]:
+    """A label that is predicted given another counts only in the rows that have that one."""
+    return {
+        name: (y, w * truth[conditions[name]][0] if conditions.get(name) in truth else w)
+        for name, (y, w) in truth.items()
+    }
 
 
 def _matches(labelling: Labelling, model: Judged) -> dict[str, str]:

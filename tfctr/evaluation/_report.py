@@ -16,6 +16,7 @@ from tfctr.evaluation._judging import Judging, by_label
 from tfctr.evaluation._scored import Scored
 from tfctr.features import Target
 from tfctr.features._labels import Labels
+from tfctr.io import Source
 from tfctr.io._open import SourceLike
 from tfctr.serving._predictor import Predictor
 
@@ -89,9 +90,11 @@ class Report(_display.Shown):
         bias: The mean prediction minus the mean label.
         slices: A report for each value of the column `by`, the largest first. `""` is missing, and
             a value that never came has an empty report.
+        source: The held-out rows, in the `report` of a trained model.
         notes: Why a figure is None, and which fields have drifted.
     """
 
+    source: Source | None = None
     clicks: int | None = None
     click_rate: float | None = None
     auc: float | None = None

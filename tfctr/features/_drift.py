@@ -15,8 +15,8 @@ from tfctr.io._source import Block, pieces
 
 Batch = Mapping[str, Any]
 
-MIN_ROWS = 500  # Scoring says nothing of fewer, which may well be the candidates of one request.
-SAMPLE_ROWS = 2048
+MIN_ROWS = 1000  # Scoring says nothing of fewer, which may well be the candidates of one request.
+SAMPLE_ROWS = 1024
 
 _LARGE = 0.25  # The customary line for the population stability index.
 _FLOOR = 0.005  # Added to each share, so that a rise from nothing to a little is no large shift.
@@ -123,9 +123,9 @@ class Monitor:
             self._add_block(block)
         return self._drift()
 
-    def glance(self, block: Block) -> None:
+    def glance(self, block: Block, min_rows: int = MIN_ROWS) -> None:
         """Takes in a sample of a block that is being scored."""
-        if self.profiles and len(block) >= MIN_ROWS:
+        if self.profiles and len(block) >= min_rows:
             draws = np.random.default_rng(self._rows).random(len(block))
             self._add_block(block.filter(draws < SAMPLE_ROWS / len(block)))
 

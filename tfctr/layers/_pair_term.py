@@ -71,9 +71,8 @@ class PairTerm(SpecLayer, Table):
 
     def pair_weights(self, keys: tf.Tensor, training: bool | None = None) -> tf.Tensor:
         """The weight for each key of a pair."""
-        return self.lookup(tf.cast(_hashing.bucket(keys, self.num_weights), tf.int32), training)[
-            ..., 0
-        ]
+        rows = tf.cast(_hashing.bucket(keys, self.num_weights), tf.int32)
+        return self.lookup(rows, training)[..., 0]
 
     def compute_output_shape(self, input_shape: dict[str, Shape]) -> Shape:
         return input_shape["ids"][0], 1

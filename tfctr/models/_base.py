@@ -101,6 +101,11 @@ class ReadyModel(Model):
         return self.options.targets
 
     @property
+    def conditions(self) -> dict[str, str]:
+        """For a label that it predicts given another, that one. Other rows do not judge it."""
+        return {}
+
+    @property
     def spec(self) -> FeatureSpec:
         """The spec that the model is built on."""
         return self.options.spec
@@ -172,6 +177,17 @@ class ReadyModel(Model):
         if y is not None:
             y, y_pred, sample_weight = self.loss_arguments(y, y_pred, sample_weight)
         return super().compute_loss(x, y, y_pred, sample_weight, training)
+
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        for name, given in self.conditions.items():
+            if not isinstance(sample_weight, dict):
+                own = tf.ones_like(y[name], tf.float32) if sample_weight is None else sample_weight
+                sample_weight = dict.fromkeys(y, own)
+            factors = (
+                tf.reshape(tf.cast(w, tf.float32), [-1]) for w in (sample_weight[name], y[given])
+            )
+            sample_weight = {**sample_weight, name: tf.multiply(*factors)}
+        return super().compute_metrics(x, y, y_pred, sample_weight)
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "trainable": self.trainable, **self.options.get_config()}

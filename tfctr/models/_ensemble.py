@@ -74,6 +74,10 @@ class Ensemble(ReadyModel):
     def members(self) -> list[keras.Model]:
         return self.options.members
 
+    @property
+    def conditions(self) -> dict[str, str]:
+        return getattr(self.members[0], "conditions", {})
+
     def _bfloat16_layers(self) -> list[keras.layers.Layer]:
         ready = [m for m in self.members if isinstance(m, ReadyModel) and self.options.bfloat16]
         return [layer for member in ready for layer in member._bfloat16_layers()]

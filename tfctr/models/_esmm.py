@@ -44,6 +44,10 @@ class ESMM(ReadyModel):
         x, matches = attended(parts)
         return [towers(parts, [parts.mlp(x)] * 2), *matches]
 
+    @property
+    def conditions(self) -> dict[str, str]:
+        return {self.targets[1].name: self.targets[0].name}
+
     def loss_arguments(self, y: Any, y_pred: Any, weights: Any) -> tuple[Any, Any, Any]:
         click, conversion = (target.name for target in self.targets)
 

@@ -18,6 +18,7 @@ class Outputs:
 
     Attributes:
         targets: The labels that the model predicts, by name.
+        conditions: For a label that it predicts given another, that one.
         several: Whether the spec has several, so that results are dicts by label.
     """
 
@@ -27,6 +28,7 @@ class Outputs:
         else:
             targets = spec.targets or spec.targets_for(None)
         self._model, self._labels = model, [target.name for target in targets]
+        self.conditions = model.conditions if isinstance(model, ReadyModel) else {}
         self.several = len(targets) > 1
 
         def trace(batch: Mapping[str, tf.Tensor]) -> None:

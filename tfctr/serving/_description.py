@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tfctr.features import Feature, FeatureSpec, Layout, Raw, Target, _declaration, _stored
+from tfctr.features import Feature, FeatureSpec, Layout, Raw, _declaration, _stored
 from tfctr.features._profile import Profile
+from tfctr.models._outputs import Outputs
 
 FILE = "assets.extra/tfctr_features.json"
 SIGNATURE, ENCODER = "__tfctr_features", "__tfctr_encode"
@@ -47,14 +48,17 @@ class Description(NamedTuple):
     weight: str | None = None
     profiles: Sequence[Profile] = ()
     witnesses: Sequence[int] = ()
+    conditions: Sequence[tuple[str, str]] = ()
 
 
-def to_json(spec: FeatureSpec, targets: Sequence[Target], fixed: Collection[str]) -> str:
+def to_json(spec: FeatureSpec, outputs: Outputs, fixed: Collection[str]) -> str:
+    targets = [outputs.targets.get(target.name, target) for target in spec.targets]
     config = json.loads(FeatureSpec(spec.features, targets, spec.weight).to_json())
     config["features"] = [x for x in config["features"] if x["name"] not in fixed]
     config["raw"] = {f.name: [f.raw.dtype.name, *f.raw[1:], f.example] for f in spec.features}
     config["profiles"] = [vars(p) for p in spec.monitor().profiles if p.column not in fixed]
     config["witnesses"] = [] if fixed else spec.witnesses
+    config["conditions"] = list(outputs.conditions.items())
     return _declaration.to_json(config)
 
 
@@ -71,7 +75,8 @@ def from_json(text: str) -> Description:
     labels = dict((x, None) if isinstance(x, str) else (x["name"], x) for x in config["labels"])
     features = list(map(feature, config["features"]))
     profiles = list(map(Profile.from_config, config.get("profiles", ())))
-    return Description(features, labels, config["weight"], profiles, config.get("witnesses", ()))
+    others = (config.get(name, ()) for name in ("witnesses", "conditions"))
+    return Description(features, labels, config["weight"], profiles, *others)
 
 
 def read(folder: pathlib.Path) -> Description:

@@ -93,8 +93,7 @@ def write_version(
     _check.require_finite(model.weights)
     signatures = Signatures(model, spec, settings)
     _check.require_finite(signatures.root.weights)
-    targets = [signatures.outputs.targets.get(target.name, target) for target in spec.targets]
-    description = _description.to_json(spec, targets, settings.fixed)
+    description = _description.to_json(spec, signatures.outputs, settings.fixed)
 
     def write(folder: pathlib.Path) -> None:
         functions = {name: signature.function for name, signature in signatures.by_name.items()}

@@ -55,7 +55,7 @@ class StoredTable(tf.Variable):
         # Beyond the cache, `gather_nd` is faster than `gather`. But a GPU lacks it for int8, and
         # it counts a table's numbers in the type of the indices.
         if self._scales is None and self.shape.num_elements() < 2**31:
-            return tf.cast(tf.gather_nd(self._rows.value(), ids[..., None]), self.dtype)
+            return tf.cast(tf.gather_nd(self._rows.value(), tf.expand_dims(ids, -1)), self.dtype)
         rows = tf.cast(tf.gather(self._rows, ids), self.dtype)
         if self._scales is None:
             return rows

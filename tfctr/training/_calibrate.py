@@ -59,7 +59,7 @@ def _fitted(name: str, rows: Scored, is_probability: bool) -> list[float]:
     if is_probability:
         x = np.log(x.clip(1e-7, 1 - 1e-7) / (1 - x.clip(1e-7, 1 - 1e-7)))
     center = rows.mean(x)
-    prior = np.diag([_PRIOR * (1 if is_probability else w @ (y - rows.mean(y)) ** 2 / len(y)), 0])
+    prior = np.diag([_PRIOR * (1 if is_probability else rows.mean((x - center) ** 2) or 1), 0])
     design, theta = np.stack([x - center, np.ones_like(x)], axis=1), np.array([1.0, center])
     for _ in range(_NEWTON_STEPS):
         z = design @ theta

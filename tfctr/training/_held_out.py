@@ -8,7 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr.evaluation import Report
-from tfctr.features import Target
+from tfctr.features import FeatureSpec
+from tfctr.io._open import SourceLike
 from tfctr.layers._spec_layer import find_spec
 from tfctr.models import ReadyModel
 from tfctr.models._counting import counts_of
@@ -28,10 +29,12 @@ class HeldOut:
     """
 
     def __init__(
-        self, batches: tf.data.Dataset, targets: Sequence[Target], earlier: keras.Model | None
+        self, spec: FeatureSpec, rows: SourceLike, model: keras.Model, resumed: bool = False
     ) -> None:
-        self._targets, self.reused = targets, False
-        if earlier and (counts := counts_of(earlier)):
+        self._source, self._targets = spec.open(rows), getattr(model, "targets", spec.targets)
+        self._conditions, self.reused = getattr(model, "conditions", {}), False
+        batches = spec.dataset(self._source, labels=True)
+        if resumed and (counts := counts_of(model)):
             is_counted = counts[0].recogniser()
             self.reused = all(is_counted(batch).all() for batch in batches)
             batches = batches if self.reused else _without(is_counted, batches)
@@ -49,13 +52,17 @@ class HeldOut:
     def report(self, scores: Sequence[Scores], shares: Sequence[float]) -> Any:
         """What becomes a model's `report`: that of its one label, or a dict of them."""
         reports = self._reports(scores, shares)
-        for report in reports.values() if self.reused else ():
-            report.notes.append("an earlier training has seen these rows, so this flatters it")
+        for report in reports.values():
+            report.source = self._source
+            if self.reused:
+                report.notes.append("an earlier training has seen these rows, so this flatters it")
         return reports if len(reports) > 1 else reports[self._targets[0].name]
 
     def _reports(self, scores: Sequence[Scores], shares: Sequence[float]) -> dict[str, Report]:
         """Judges the weighted mean of several networks' scores."""
-        truth = list(map(self._by_label, self._truth))
+        truth = [dict(self._by_label(part)) for part in self._truth]
+        for name, given in self._conditions.items():
+            truth[1][name] = truth[1][name] * truth[0][given][:, 0]
         return {
             t.name: Report.from_scores(
                 t,

@@ -80,7 +80,7 @@ class Recipe:
                 raise ValueError(f"The label {target.name!r} is the same in every training row.")
         self.say(f"{spec}")
         families = [Family(make.build, self.settings(spec, i)) for i, make in enumerate(makes)]
-        held_out = self.held_out(spec, parts[1], families[0].model)
+        held_out = HeldOut(spec, parts[1], families[0].model)
         rows = self.batches(spec, parts[0], self.batch_size)
         for family in families:
             self.say(f"\nTraining {family.name}")
@@ -101,12 +101,6 @@ class Recipe:
         model.report = held_out.report(scores, shares)
         self.delete_backup()
         return model
-
-    def held_out(
-        self, spec: FeatureSpec, rows: SourceLike, model: Model, resumed: bool = False
-    ) -> HeldOut:
-        targets = getattr(model, "targets", spec.targets)
-        return HeldOut(spec.dataset(rows, labels=True), targets, model if resumed else None)
 
     def delete_backup(self) -> None:
         if self.backup and _cluster.is_chief():

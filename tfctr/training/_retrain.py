@@ -6,7 +6,7 @@ import os
 import keras
 import numpy as np
 
-from tfctr._utils import _hashing
+from tfctr._utils import _checks, _hashing
 from tfctr.data._split import TimeColumn, by_chance
 from tfctr.features import FeatureSpec
 from tfctr.io import Source
@@ -21,6 +21,7 @@ from tfctr.models._counting import counts_of
 from tfctr.models._model import Model
 from tfctr.training._family import Family, fitting
 from tfctr.training._grow import grow
+from tfctr.training._held_out import HeldOut
 from tfctr.training._recipe import Recipe
 
 
@@ -67,25 +68,32 @@ def retrain(
         verbose=verbose,
     )  # fmt: skip
     old = find_spec(model)
+    if not model.compiled:
+        raise _checks.invalid("model", "compiled; do not load it with compile=False", model)
     source = open_repeatable(old.open(source))
     first, last = recipe.parts(source)
+    if valid is None and not all(any(x.read_any(old.label_columns[:1])) for x in (first, last)):
+        first, last = source, source  # Too few rows to split: they judge the model, then train it.
     spec = old.extended(source, forget_after=forget_after)
     recipe.say(f"{spec}")
     with recipe.seeded():
         make = functools.partial(fitting, functools.partial(grow, model), spec)
         family = Family(make, recipe.settings(spec)._replace(patience=1))
-        held_out = recipe.held_out(spec, last, family.model, resumed=True)
-        if replay is not None:
+        held_out = HeldOut(spec, last, family.model, resumed=True)
+        is_split = first is not last
+        if not (replay is None or (isinstance(replay, list | tuple) and not replay)):
             sample = _sample(open_repeatable(old.open(replay)), spec, spec.num_rows - old.num_rows)
             first = open_source([first, _without_leaks(sample, spec, counts_of(family.model))])
         rows = recipe.batches(spec, first, batch_size)
-        if epochs > 1:
+        if is_split and epochs > 1:
             family.pilot(rows, held_out.batches)
-        else:
+        elif is_split:
             family.train_on(rows)
         report = held_out.report([held_out.scores(family.model)], [1.0])
         if valid is None:
-            family.train_on(recipe.batches(spec, last, rows.batching.batch_size))
+            family.train_on(
+                recipe.batches(spec, last, rows.batching.batch_size) if is_split else rows
+            )
     recipe.delete_backup()
     family.model.report = report
     return family.model
