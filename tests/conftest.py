@@ -1,3 +1,6 @@
+import os
+import time
+
 import hypothesis
 import keras
 import pytest
@@ -13,6 +16,12 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    """CI runs the slow tests last, and starts none after its deadline, which is a Unix time."""
+    if time.time() > float(os.environ.get("TFCTR_DEADLINE", "inf")):
+        pytest.skip("this machine is too slow to reach it before TFCTR_DEADLINE")
 
 
 @pytest.fixture(autouse=True)

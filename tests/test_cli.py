@@ -81,6 +81,7 @@ def test_bad_input_gets_one_line(tmp_path, capsys, content, message):
     assert message in line
 
 
+@pytest.mark.slow
 def test_demo_learns_the_planted_crosses_without_a_warning(tmp_path):
     command = os.path.join(sysconfig.get_path("scripts"), "tfctr")
     result = subprocess.run([command, "demo"], capture_output=True, text=True, cwd=tmp_path)

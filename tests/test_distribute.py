@@ -68,6 +68,7 @@ def assert_one_model(first, second):
     assert first["history"]["val_auc"][-1] == pytest.approx(first["auc"], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_two_replicas_end_where_one_device_does(tmp_path):
     (distances,) = results(start("mirrored", tmp_path))
     assert list(distances) == BASIC_MODELS
@@ -76,6 +77,7 @@ def test_two_replicas_end_where_one_device_does(tmp_path):
         assert losses[0] == pytest.approx(losses[1], rel=1e-4), name
 
 
+@pytest.mark.slow
 def test_two_replicas_take_half_precision_and_class_weights_and_the_command_uses_both(tmp_path):
     (output,) = outputs(start("half_precision", tmp_path))
     losses, steps = json.loads(output.splitlines()[-1])
@@ -84,6 +86,7 @@ def test_two_replicas_take_half_precision_and_class_weights_and_the_command_uses
     assert output.count("Devices: CPU:0, CPU:1.") == 2
 
 
+@pytest.mark.slow
 def test_after_a_kill_one_process_and_two_workers_go_on_from_the_backup(folder):
     (unbroken,) = results(start("train", folder, "part-*.csv", None))
     assert start("train", folder, "part-*.csv", STEPS + 11).wait(PATIENCE) == -signal.SIGKILL
@@ -108,6 +111,7 @@ def test_after_a_kill_one_process_and_two_workers_go_on_from_the_backup(folder):
     assert first["auc"] > 0.62
 
 
+@pytest.mark.slow
 def test_a_functional_model_with_fewer_files_than_workers(folder):
     first, second = results(
         *(start("train", folder, "whole.csv", None, True, env=e) for e in cluster())
@@ -116,6 +120,7 @@ def test_a_functional_model_with_fewer_files_than_workers(folder):
     assert first["auc"] > 0.62
 
 
+@pytest.mark.slow
 def test_the_command_honours_tf_config_and_only_the_chief_writes(folder):
     options = [
         "--label=click",

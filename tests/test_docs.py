@@ -16,6 +16,7 @@ EXAMPLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_page(page, log, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

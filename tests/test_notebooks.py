@@ -9,11 +9,12 @@ import pytest
 NOTEBOOKS = sorted((pathlib.Path(__file__).parent.parent / "notebooks").glob("*.ipynb"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_notebook(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     committed = kinds_of_output(notebook)
-    assert any("text/html" in kinds for kinds in committed)
+    assert any("image/png" in kinds for kinds in committed)
     assert kinds_of_output(nbclient.execute(notebook, cwd=str(tmp_path), timeout=300)) == committed
 
 
