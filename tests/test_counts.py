@@ -103,6 +103,19 @@ def test_a_label_never_reaches_its_row_or_its_copies(row, max_keys):
     np.testing.assert_allclose(*seen, atol=1e-5)
 
 
+def test_the_last_bits_of_a_computed_value_change_neither_a_fold_nor_an_identity():
+    """An optimized graph, or another processor, rounds `1 / n` and `asinh` differently."""
+    log = day(500).assign(tags=lambda x: ["a|" * (1 + n % 7) for n in x.noise])
+    features = [tfctr.MultiValued("tags"), tfctr.Numeric("time", continuous=True)]
+    spec = tfctr.FeatureSpec([tfctr.Categorical("user"), *features], "click").adapt(log)
+    layer, (x, y) = Counts(spec, [["user"]]), next(iter(spec.dataset(log, 500)))
+    layer.update([(x, y)])
+    for factor in 1 - 2e-7, 1 + 2e-7:
+        other = {**x, "values": x["values"] * factor}
+        np.testing.assert_array_equal(layer(other, training=True), layer(x, training=True))
+        assert layer.update([(other, y)]) == 0
+
+
 def test_no_row_is_counted_twice():
     monday, tuesday = day(), day(seed=1)
     spec = spec_of(monday)

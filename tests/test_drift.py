@@ -75,6 +75,15 @@ def test_new_ids_are_expected_where_training_had_many_rare_ones():
     assert spec.check({"id": -later["id"]}).drifted == ["id"]
 
 
+def test_histories_may_grow_but_not_vanish():
+    def log(*histories):
+        return {"seen": histories * 500, "click": [0, 1] * 500}
+
+    spec = tfctr.FeatureSpec([tfctr.Sequence("seen", max_length=2)], "click").adapt(log("", "a|b"))
+    assert spec.check(log("a|b|a", "b|a|b")).drifted == []
+    assert spec.check(log("", "")).drifted == ["seen"]
+
+
 def test_after_retraining_the_new_rows_are_usual_too(model):
     rows = {**LATER, **SPOILT}
     spec = model.spec.extended(rows)

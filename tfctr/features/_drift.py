@@ -173,10 +173,12 @@ class Monitor:
         cut = _share(truncated, self._rows, [(h.truncated, h.rows) for h in periods])
         gaps = [(h.missing, h.rows) for h in periods]
         is_time = _dates.names_calendar(profile.name)  # A day has only one weekday.
+        absent = _share(float(missing), self._rows, gaps or [(profile.missing, _EXACT)])
+        grows = profile.is_history  # Users' histories start empty, and fill as a log goes on.
         return _FieldDrift(
             _Share(float(unseen), novel.usual * (1 - missing), _has_risen(novel)),
-            _share(float(missing), self._rows, gaps or [(profile.missing, _EXACT)]),
-            cut._replace(is_far=_has_risen(cut)),
+            absent._replace(is_far=_has_risen(absent)) if grows else absent,
+            cut._replace(is_far=_has_risen(cut) and not grows),
             _Share(shift, 0.0, is_large and not is_time),
         )
 

@@ -61,6 +61,7 @@ class Profile:
         column: The column that it comes from.
         slots: The start and the stop of its columns in a batch.
         dense: Whether its numbers are in `values`.
+        is_history: Whether it is a `Sequence`.
         missing_row: The embedding row that stands for no value, or -1 where zeros do.
         unseen_row: That for a value outside the vocabulary, or -1.
         missing: The share of all training rows without a value.
@@ -72,6 +73,7 @@ class Profile:
     column: str
     slots: Sequence[int]
     dense: bool
+    is_history: bool
     missing_row: int
     unseen_row: int
     missing: float
@@ -86,6 +88,7 @@ class Profile:
             field.feature.name,
             (field.slots.start, field.slots.stop),
             field.is_dense,
+            field.is_sequence,
             field.missing_row if has_missing_row else -1,
             field.unseen_row if field.has_vocabulary else -1,
             field.statistics.missing / rows,

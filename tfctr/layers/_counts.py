@@ -223,10 +223,8 @@ class Counts(SpecLayer):
     def _fold(self, inputs: Batch) -> tf.Tensor:
         """Values that `extended` added count as unseen here, so that a row never changes folds."""
         ids = tf.cast(inputs["ids"], tf.int64)
-        slots = (
-            tf.where(self._is_added(ids), self._unseen_rows(), ids)
-            + _bits(inputs["values"]) * 2**32
-        )
+        ids = tf.where(self._is_added(ids), self._unseen_rows(), ids)
+        slots = ids + _rounded_bits(inputs["values"]) * 2**32
         row = tf.reduce_sum(_hashing.mix(slots), axis=1)
         return _hashing.bucket(row, table.FOLDS)
 
@@ -240,8 +238,8 @@ class Counts(SpecLayer):
     def _identities(self, x: Batch, y: np.ndarray) -> list[np.ndarray]:
         """A hash of each row and, if the spec was extended, the one that it had before that."""
         fields = self.spec.fields
-        numbers = np.hstack([x["values"], y, self._fold(x).numpy()[:, None]])
-        rest = _bits(numbers).numpy() + (np.arange(numbers.shape[1]) << 32)
+        numbers = np.hstack([_rounded_bits(x["values"]), _bits(y), self._fold(x)[:, None]])
+        rest = numbers + (np.arange(numbers.shape[1]) << 32)
         spellings = [x["keys"]]
         if (added := self._is_added(x["ids"])[:, [f.slots[0] for f in fields]]).any():
             unseen = np.array([UNSEEN ^ _hashing.salt(field.name) for field in fields])
@@ -298,6 +296,14 @@ def _members(spec: FeatureSpec, combinations: Sequence[Sequence[str]]) -> np.nda
 
 def _bits(x: Any) -> tf.Tensor:
     return tf.cast(tf.bitcast(tf.cast(x, tf.float32), tf.int32), tf.int64)
+
+
+def _rounded_bits(values: Any) -> tf.Tensor:
+    """Keeps three bits of each mantissa, as the last bits depend on the kernel that computed them.
+
+    The offset is irregular, so that no simple fraction lies where the rounding changes.
+    """
+    return tf.bitwise.bitwise_and(_bits(values) + 0x6A09E, -(1 << 20))
 
 
 def _is_counted(words: np.ndarray, identities: list[np.ndarray]) -> np.ndarray:
