@@ -22,6 +22,9 @@ class BySize:
 
     def __init__(self, compiled: Step, eager: Step) -> None:
         self._compiled = compiled
+        if isinstance(compiled, tf.types.experimental.PolymorphicFunction):
+            # Called directly, it counts the traces of all models as its own, and warns of them.
+            self._compiled = lambda batches: compiled.get_concrete_function(batches)(batches)
         self._eager = eager
         self._usual: set[int] = set()
         self._previous = -1
