@@ -38,6 +38,13 @@ def test_kind_from_content_alone(kind, make):
     assert type(feature) is kind
 
 
+def test_reported_numbers_that_heap_at_round_values_keep_their_order():
+    rng = np.random.default_rng(0)
+    x = rng.normal(150, 30, 3000).round()
+    log = {"x": np.where(rng.random(3000) < 0.8, x.round(-1), x).astype(int), "y": x > 160}
+    assert FeatureSpec.infer(log, "y").features == (Numeric("x", exact=True),)
+
+
 def test_the_label_tells_ranked_ids_from_counts():
     rng = np.random.default_rng(0)
     x = (300 ** rng.random(4 * N)).astype(int)

@@ -67,6 +67,7 @@ def test_it_saves_loads_exports_is_explained_and_trains_on(trained, tmp_path):
     (model, scores, _), rows = trained, day(500, seed=1)
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert not any(member.compiled for member in loaded.members)
     path = tfctr.export(loaded, tmp_path / "export", candidates=["site"])
     np.testing.assert_allclose(
         cpp_loader.score_rows(path, model.spec, rows), scores[:, 0], atol=1e-5

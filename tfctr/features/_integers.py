@@ -31,8 +31,8 @@ def are_ids(name: str, x: np.ndarray, labels: np.ndarray | None) -> bool | None:
         return True
     if len(values) == len(x) and (len(x) <= _FEW or np.all(np.diff(x) > 0)):
         return len(x) > _FEW
-    if _is_spiky(values, counts):
-        return True
+    if len(spikes := _spikes(values, counts)):
+        return None if _are_rounded(spikes, values) else True
     if labels is not None and labels.std():
         residuals = (labels - labels.mean()) / labels.std()
         jumps, drift = _neighbours(np.bincount(index, residuals), counts)
@@ -59,8 +59,8 @@ def name_hint(name: str) -> bool | None:
     return False if set(words) & set(_QUANTITY_WORDS.split()) else None
 
 
-def _is_spiky(values: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether many rows hold a value far more common than both of its neighbours.
+def _spikes(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The values that are far more common than both neighbours, if many rows hold such a one.
 
     A quantity has a smooth histogram, but for a spike at a floor or a cap.
     """
@@ -68,8 +68,14 @@ def _is_spiky(values: np.ndarray, counts: np.ndarray) -> bool:
     adjacent = gaps == np.gcd.reduce(gaps)
     neighbours = np.maximum(counts[:-2] * adjacent[:-1], counts[2:] * adjacent[1:])
     inner = counts[1:-1]
-    spikes = inner[inner > 2 * neighbours + 2]
-    return len(spikes) >= min(3, max(len(inner), 1)) and spikes.sum() > 0.1 * inner.sum()
+    stands_out = inner > 2 * neighbours + 2
+    are_several = stands_out.sum() >= min(3, max(len(inner), 1))
+    return values[1:-1][stands_out & are_several & (inner @ stands_out > 0.1 * inner.sum())]
+
+
+def _are_rounded(spikes: np.ndarray, values: np.ndarray) -> bool:
+    """Whether the spikes are at multiples of 5, as those of numbers that people report are."""
+    return bool(np.mean(spikes % 5 == 0) >= 0.7 and np.any(values % 5))
 
 
 def _neighbours(sums: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

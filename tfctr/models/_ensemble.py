@@ -56,7 +56,7 @@ class Ensemble(ReadyModel):
         o.members = [with_counts(member, counts) for member in o.members]
         predictions = []
         for i, member in enumerate(o.members):
-            member.name, member.optimizer = f"member_{i}", None
+            member.name, member.optimizer, member.compiled = f"member_{i}", None, False
             predictions.append(member(parts.inputs))
         heads = []
         for target in o.targets:
