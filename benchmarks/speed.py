@@ -3,7 +3,7 @@
 import argparse
 from functools import partial
 
-from benchmarks import baselines, ours, pipelines, steps
+from benchmarks import baselines, ours, pipelines, pytorch, steps
 from benchmarks.race import Contender, race
 
 
@@ -33,6 +33,7 @@ RACES: dict[str, dict[str, Contender]] = {
     "dcn-v2-step": {
         **_step_race("dcn_v2"),
         "tfctr, with counts": partial(steps.of_tfctr, ours.dcn_v2, counts=True),
+        "PyTorch, bfloat16": pytorch.dcn_v2_step,
     },
     "dcn-v2-step-10m": _step_race("dcn_v2", scale=10),
     "fm-step": _step_race("fm"),
