@@ -16,7 +16,7 @@ from tests.helpers import encode, every_kind, randomize
 from tfctr import layers, models
 from tfctr._cli import main
 from tfctr.models import _bfloat16
-from tfctr.models._rare_sizes import BySize
+from tfctr.models._rare_sizes import StepByBatchSize
 
 LOG, FEATURES = every_kind(rows=256)
 Y = LOG["click"][:, None].astype(np.float32)
@@ -134,7 +134,7 @@ def test_a_float16_step_makes_nothing_of_a_tables_size(mixed_precision):
 )
 def test_sizes_that_come_often_are_compiled_and_a_last_batch_is_not(sizes, eager):
     slow = []
-    step = BySize(lambda batches: None, lambda batches: slow.append(len(batches[0])))
+    step = StepByBatchSize(lambda batches: None, lambda batches: slow.append(len(batches[0])))
     batches = tf.data.Dataset.from_tensor_slices(sizes).map(tf.range)
     for _ in range(6):
         iterator = iter(batches)

@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _tell(str(message))
+            warnings.showwarning = lambda message, *_, **__: _print_message(str(message))
             return args.run(args) or 0
     except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -52,9 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _failed(message: str) -> int:
-    _tell(message)
+    _print_message(message)
     return 1
 
 
-def _tell(message: str) -> None:
+def _print_message(message: str) -> None:
     print(f"tfctr: {without_secrets(message)}", file=sys.stderr)

@@ -69,7 +69,7 @@ def worker(strategy: Any) -> Worker:
     return Worker(_cluster.index(), total, replicas, functools.partial(from_all_workers, strategy))
 
 
-def own(losses: list[tf.Tensor]) -> list[tf.Tensor]:
+def own_losses(losses: list[tf.Tensor]) -> list[tf.Tensor]:
     """Drops other replicas' losses: they take turns in one model, and share its lists."""
     if not _cluster.replica_among_several():
         return losses
@@ -86,7 +86,7 @@ def weighted_by_rows(loss: tf.Tensor, predictions: Any) -> tf.Tensor:
     return share * loss + tf.stop_gradient((1 - share) * loss)
 
 
-def deal(strategy: Any, call: dict[str, Any], data: str, steps: str) -> EncodedRows | None:
+def shard_batches(strategy: Any, call: dict[str, Any], data: str, steps: str) -> EncodedRows | None:
     """Replaces a `spec.dataset()` in a call by each replica's batches, and notes their number.
 
     Every row comes once in that many steps, and no replica's batch is empty.
@@ -98,13 +98,13 @@ def deal(strategy: Any, call: dict[str, Any], data: str, steps: str) -> EncodedR
         return None
     if not is_mirrored(strategy):
         return batches.rows
-    dealt = []
+    shards = []
 
     def own_batches(context: tf.distribute.InputContext) -> tf.data.Dataset:
         dataset, count, rows = batches.for_worker(worker(strategy))
         call[steps] = call[steps] or count
-        dealt.append(rows)
+        shards.append(rows)
         return dataset.repeat()
 
     call[data] = strategy.distribute_datasets_from_function(own_batches)
-    return dealt[0]
+    return shards[0]

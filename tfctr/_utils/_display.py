@@ -43,7 +43,7 @@ class Table(NamedTuple):
         )
 
 
-class Shown(abc.ABC):
+class PrintedAsTable(abc.ABC):
     """Prints as a table, and shows as one in a notebook."""
 
     @abc.abstractmethod

@@ -72,7 +72,9 @@ def with_history(
     log = _Log(whole, [*dict.fromkeys([*needed, *spelt.values()])], read)
     log.timeline()
     parts = enumerate(whole.parts)
-    return Chain([_Part(part, i, log, spelt, max_length) for i, part in parts if part.column_names])
+    return Chain(
+        [_WithHistory(part, i, log, spelt, max_length) for i, part in parts if part.column_names]
+    )
 
 
 def _rows(
@@ -129,7 +131,7 @@ class _Log:
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class _Part(Source):
+class _WithHistory(Source):
     """One file or table of a log, with its histories. `listed` maps those to their columns."""
 
     whole: Source

@@ -73,7 +73,7 @@ def compare(
     return by_label(judging.labelling, results)
 
 
-class Comparison(_display.Shown):
+class Comparison(_display.PrintedAsTable):
     """What `tfctr.compare` found for one label.
 
     Attributes:

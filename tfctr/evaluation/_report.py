@@ -69,7 +69,7 @@ def evaluate(
     return by_label(judging.labelling, reports)
 
 
-class Report(_display.Shown):
+class Report(_display.PrintedAsTable):
     """How good the scores of one label are.
 
     The figures of the other kind of label are None. So is one that the rows cannot give, and then

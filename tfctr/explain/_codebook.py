@@ -56,7 +56,7 @@ def codebook_usage(model: keras.Model, source: SourceLike) -> "CodebookUsage":
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class CodebookUsage(_display.Shown):
+class CodebookUsage(_display.PrintedAsTable):
     """What `codebook_usage` counted.
 
     Attributes:

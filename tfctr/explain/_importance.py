@@ -64,7 +64,7 @@ def _losses(report: Report) -> np.ndarray:
     return np.array([report.log_loss, report.auc, report.rmse], float) * [1, -1, 1]
 
 
-class Importance(_display.Shown):
+class Importance(_display.PrintedAsTable):
     """What shuffling each field costs, the most first.
 
     Attributes:

@@ -93,7 +93,7 @@ def interactions(
     return Interactions(spec.field_names, scores, name)
 
 
-class Interactions(_display.Shown):
+class Interactions(_display.PrintedAsTable):
     """A score for each pair of fields.
 
     Attributes:

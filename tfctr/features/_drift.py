@@ -45,7 +45,7 @@ class _FieldDrift(NamedTuple):
         return [name for name, share in self._asdict().items() if share.is_far]
 
 
-class Drift(_display.Shown):
+class Drift(_display.PrintedAsTable):
     """What `FeatureSpec.check` found. Each figure is a dict by field.
 
     Attributes:

@@ -38,11 +38,11 @@ class _Items(NamedTuple):
 
 def recognise(name: str, text: pa.StringArray) -> Feature | None:
     """The feature for a sample of a column of text, if it holds lists."""
-    rows = _cells.filled(_cells.some(text))
+    rows = _cells.filled(_cells.spread_sample(text))
     if not _cells.share(rows, r"[^\pL\pN.]") or not _cells.parse_numbers(rows)[1].any():
         return None
     distinct = text.unique()
-    some = _cells.filled(_cells.some(distinct))
+    some = _cells.filled(_cells.spread_sample(distinct))
     if _cells.share(some, _INTERVAL):
         return None
     if _share_with(_lists.plain(rows, bar := MultiValued.separator), bar) > _MIN_SHARE:
@@ -59,7 +59,7 @@ def describe(name: str, text: pa.StringArray, separator: str) -> Feature:
     """The feature for a sample of a column of lists."""
     cells = _lists.plain(text.unique(), separator)
     longest = np.argsort(pc.count_substring(cells, separator))[-_FEW:]
-    some = pa.concat_arrays([_cells.some(cells), cells.take(longest)])
+    some = pa.concat_arrays([_cells.spread_sample(cells), cells.take(longest)])
     items = _Items.of(some, separator)
     length, padding = int(items.lengths.max(initial=1)), None
     if length > 1 and (items.lengths == length).all():

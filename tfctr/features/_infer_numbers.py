@@ -59,7 +59,7 @@ def formatted(origin: str, name: str, text: pa.StringArray) -> Feature | None:
     if _names_codes(name):
         return None
     cells = _cells.filled(text.unique())
-    if _cells.share(_cells.some(cells), _FORMATTED) < 0.5 and _mostly_words(cells):
+    if _cells.share(_cells.spread_sample(cells), _FORMATTED) < 0.5 and _mostly_words(cells):
         return _durations(name, cells)
     words = cells.filter(_cells.parse_numbers(cells)[1])
     if not len(words):
@@ -97,7 +97,7 @@ def _amounts(
 
 
 def _durations(name: str, cells: pa.StringArray) -> Feature | None:
-    cells = _cells.some(cells, 1000)
+    cells = _cells.spread_sample(cells, 1000)
     if len(cells) <= _FEW or np.mean(_cells.parse_numbers(cells)[1]) < 1 - _MAX_STRAY_TEXT:
         return None
     unreadable = _quantities.parse_durations(cells)[1]
@@ -143,7 +143,7 @@ def _are_versions(name: str, text: pa.StringArray) -> bool:
 
 
 def _mostly_words(text: pa.StringArray) -> bool:
-    unreadable = _cells.parse_numbers(_cells.some(text))[1]
+    unreadable = _cells.parse_numbers(_cells.spread_sample(text))[1]
     return bool(unreadable.sum() > len(unreadable) / 2)
 
 

@@ -142,7 +142,7 @@ def filled(text: pa.StringArray) -> pa.StringArray:
     return text.filter(pc.invert(pc.is_in(pc.utf8_lower(text), pa.array(GAPS))))
 
 
-def some(text: pa.StringArray, count: int = 4000) -> pa.StringArray:
+def spread_sample(text: pa.StringArray, count: int = 4000) -> pa.StringArray:
     """Up to so many cells, evenly spread."""
     return text[:: 1 + len(text) // count]
 

@@ -27,7 +27,7 @@ class Dates(NamedTuple):
 
 def recognise(origin: str, name: str, text: pa.StringArray) -> Dates | None:
     """Describes a sample of a column, if nearly every cell of it is a timestamp."""
-    text = _cells.filled(_cells.some(text, _CELLS))
+    text = _cells.filled(_cells.spread_sample(text, _CELLS))
     named = re.search(_TIME_NAME, " ".join(_cells.words_of(name))) is not None
     rivals: list[Sequence[str | None]]  # Groups of formats, of which the first that fits is taken.
     if _cells.share(text, _DATE_LIKE) > _MIN_SHARE:

@@ -10,7 +10,7 @@ T = TypeVar("T", bound=Sized)
 _SECONDS = 10
 
 
-def shown(blocks: Iterable[T], name: str) -> Iterator[T]:
+def with_progress(blocks: Iterable[T], name: str) -> Iterator[T]:
     """Passes the blocks on. In a log that is no terminal, lines come ever more rarely."""
     start, rows, due = time.monotonic(), 0, float(_SECONDS)
     terminal = sys.stderr.isatty()

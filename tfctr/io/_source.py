@@ -121,7 +121,7 @@ class Source(abc.ABC):
             raise DataError(f"{self.name}: {count:,} columns; the limit is {MAX_COLUMNS:,}.")
         empty = True
         blocks = joined(self._blocks(list(dict.fromkeys(columns))))
-        for block in _progress.shown(blocks, self.name):
+        for block in _progress.with_progress(blocks, self.name):
             empty = False
             yield block
         if empty:
@@ -299,7 +299,7 @@ class Chain(Source):
             if not (absent := [name for name in named if not source.has(name)]):
                 yield from source._blocks(columns)
                 continue
-            _refuse_strangers(source, absent[0], first_with(absent[0]))
+            _refuse_unrelated_files(source, absent[0], first_with(absent[0]))
             present = [name for name in columns if name not in absent] or [_row_facts.BLANK]
             for block in source._blocks(present):
                 cells = dict(zip(present, block.table.columns, strict=True))
@@ -311,7 +311,7 @@ class Chain(Source):
         return next(part for part in (self._whole or self).parts if part.has(column))
 
 
-def _refuse_strangers(source: Source, absent: str, other: Source) -> None:
+def _refuse_unrelated_files(source: Source, absent: str, other: Source) -> None:
     """A file with a wrong header, or a README, must not pass for rows of missing values."""
     theirs = set(map(folded, other.stored_names))
     for part in source.parts:

@@ -48,7 +48,7 @@ def combinations(spec: FeatureSpec, sparse: bool = False) -> list[list[str]]:
     return [[field.name for field in own] for own in chosen]
 
 
-def room(spec: FeatureSpec, positions: Sequence[Sequence[int]]) -> int:
+def capacity(spec: FeatureSpec, positions: Sequence[Sequence[int]]) -> int:
     """Places for the keys of the spec's rows: twice what they need if they repeat, as most do."""
 
     def keys(field: Field) -> int:

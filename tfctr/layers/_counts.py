@@ -95,7 +95,7 @@ class Counts(SpecLayer):
             )
 
         labels, fields = len(self._means), len(self.spec.fields)
-        room = _count_plan.room(self.spec, [own[own < fields] for own in self._members])
+        room = _count_plan.capacity(self.spec, [own[own < fields] for own in self._members])
         buckets = max(min(room, self.max_keys // labels) // table.WAYS, 1)
         words = np.clip(1 << self.spec.num_rows.bit_length(), *_FILTER_WORDS)
         self.stored_keys = state("keys", buckets, table.WAYS, dtype="int64")

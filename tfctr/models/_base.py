@@ -156,11 +156,11 @@ class ReadyModel(Model):
         # On a CPU, XLA multiplies bfloat16 at half of oneDNN's speed.
         self._make_step("train_function", force=True, xla=not (chosen and device == "CPU"))
         if chosen:
-            self.train_function = _bfloat16.halved(self.train_function, chosen)
+            self.train_function = _bfloat16.in_bfloat16(self.train_function, chosen)
 
     def _bfloat16_layers(self) -> list[keras.layers.Layer]:
         rounds_inputs = not getattr(self.options, "embed_dense", True)
-        return _bfloat16.worth_halving(self) if self.options.bfloat16 and not rounds_inputs else []
+        return _bfloat16.layers_to_cast(self) if self.options.bfloat16 and not rounds_inputs else []
 
     def loss_arguments(self, y: Any, y_pred: Any, weights: Any) -> tuple[Any, Any, Any]:
         """The labels, predictions and weights that the losses take. Metrics take the given ones."""

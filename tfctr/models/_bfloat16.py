@@ -40,7 +40,7 @@ def native_device() -> str | None:
     return "CPU" if re.search(r"\b(avx512|amx)_bf16\b", cpu.read_text()) else None
 
 
-def worth_halving(model: keras.Model) -> list[keras.layers.Layer]:
+def layers_to_cast(model: keras.Model) -> list[keras.layers.Layer]:
     """The layers with large products, and those between them. A logit stays in float32."""
     chosen = [
         layer
@@ -53,7 +53,9 @@ def worth_halving(model: keras.Model) -> list[keras.layers.Layer]:
     return chosen if is_large and all(x.compute_dtype == "float32" for x in chosen) else []
 
 
-def halved(step: Callable[[Any], Any], chosen: Sequence[keras.layers.Layer]) -> Callable[..., Any]:
+def in_bfloat16(
+    step: Callable[[Any], Any], chosen: Sequence[keras.layers.Layer]
+) -> Callable[..., Any]:
     """Between steps, as for validation, callbacks and saving, the layers are as they were."""
 
     def switch(policy: keras.DTypePolicy) -> None:

@@ -34,7 +34,7 @@ def _hcnet(options: DeepOptions) -> HCNet:
     l2 = options.penalty(sparse=12 * pairs, otherwise=4 * pairs)
     if rows > _LARGE_LOG:
         return HCNet(2**20, 8, key_fields=keys, l2=l2)
-    # A log of this size is passed over many times, and must not be learnt by heart. This codebook
+    # A log of this size is passed over many times, and must not be overfitted. This codebook
     # is the largest whose penalty is exact, which makes it forget a pair that does not come back.
     floor = options.penalty(sparse=1.5e-3 * rows, otherwise=1.5e-3 * rows)
     return HCNet(pair_table_size(spec, 2**19), 4, key_fields=keys, l2=max(l2, floor))

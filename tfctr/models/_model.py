@@ -13,7 +13,7 @@ from tfctr._distribute._saving import write_whole
 from tfctr.models import _counting, _inputs
 from tfctr.models._averaging import AverageWeights
 from tfctr.models._divergence import StopOnDivergence, not_finite
-from tfctr.models._rare_sizes import BySize
+from tfctr.models._rare_sizes import StepByBatchSize
 from tfctr.optimizers._loss_scale import check_finite
 
 
@@ -54,7 +54,7 @@ class Model(keras.Model):
 
     @property
     def losses(self) -> list[tf.Tensor]:
-        return _replicas.own(super().losses)
+        return _replicas.own_losses(super().losses)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """As in Keras. Under a mirrored strategy, each execution is one step."""
@@ -93,8 +93,8 @@ class Model(keras.Model):
         if isinstance(train := call["x"], tf.data.Dataset):
             call["shuffle"] = False  # Keras would warn that it cannot.
         stop = StopOnDivergence(spec, train, call["validation_data"])
-        rows = _replicas.deal(strategy, call, "x", "steps_per_epoch")
-        _replicas.deal(strategy, call, "validation_data", "validation_steps")
+        rows = _replicas.shard_batches(strategy, call, "x", "steps_per_epoch")
+        _replicas.shard_batches(strategy, call, "validation_data", "validation_steps")
         owner = functools.partial(_owner.describe, self, spec, rows or (train, call["y"]))
         first = [stop, AverageWeights(self.averaging)] if self.averaging else [stop]
         with _callbacks.for_fit(strategy, first, call["callbacks"], owner) as callbacks:
@@ -105,7 +105,7 @@ class Model(keras.Model):
         call = _arguments(super().evaluate, args, kwargs)
         _inputs.encode(_inputs.spec_of(self), call, labels=True)
         call["sample_weight"] = _inputs.normalized(call["sample_weight"])
-        _replicas.deal(self.distribute_strategy, call, "x", "steps")
+        _replicas.shard_batches(self.distribute_strategy, call, "x", "steps")
         return super().evaluate(**call)
 
     def predict(self, *args: Any, **kwargs: Any) -> Any:
@@ -196,7 +196,7 @@ class Model(keras.Model):
             compiled, self.run_eagerly = getattr(self, name), True
             make(force=True)
             self.run_eagerly = False
-            setattr(self, name, BySize(compiled, eager=getattr(self, name)))
+            setattr(self, name, StepByBatchSize(compiled, eager=getattr(self, name)))
 
 
 def _arguments(method: Any, args: Any, kwargs: Any) -> _inputs.Arguments:

@@ -13,7 +13,7 @@ Step = Callable[[Iterable[Any]], Any]
 _OFTEN = 4
 
 
-class BySize:
+class StepByBatchSize:
     """One of Keras's step functions, compiled for a size that comes twice in a row, or often.
 
     Other batches run eagerly. XLA compiles for one shape at a time, which takes seconds, and the

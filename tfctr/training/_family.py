@@ -1,4 +1,4 @@
-"""Trains networks of one make in turn, all through one compiled step."""
+"""Trains networks of one kind in turn, all through one compiled step."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -113,7 +113,7 @@ class Family:
         self.model.fit(rows, epochs=epochs, callbacks=callbacks, **options)
 
 
-def fitting(build: Callable[[FeatureSpec], keras.Model], spec: FeatureSpec) -> Model:
+def build_network(build: Callable[[FeatureSpec], keras.Model], spec: FeatureSpec) -> Model:
     """Builds a network. A user's own is made to count rows and average weights as ready ones do."""
     model = build(spec)
     if not (isinstance(model, keras.Model) and model.compiled):

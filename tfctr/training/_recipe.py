@@ -27,7 +27,7 @@ SMALL_LOG = 120_000
 _MIN_GAIN = 5e-4  # Of the loss in an epoch, as a share of the label's variance.
 
 
-class Make(NamedTuple):
+class MemberKind(NamedTuple):
     """A kind of network, and how many of them are averaged."""
 
     build: Callable[[], Model]
@@ -72,14 +72,14 @@ class Recipe:
         spec: FeatureSpec,
         source: Source,
         parts: tuple[Source, SourceLike],
-        makes: Sequence[Make],
+        kinds: Sequence[MemberKind],
     ) -> Model:
         """Trains each kind's pilot, and then its members."""
         for target in spec.targets:
             if target.statistics and target.statistics.spread == 0:
                 raise ValueError(f"The label {target.name!r} is the same in every training row.")
         self.say(f"{spec}")
-        families = [Family(make.build, self.settings(spec, i)) for i, make in enumerate(makes)]
+        families = [Family(kind.build, self.settings(spec, i)) for i, kind in enumerate(kinds)]
         held_out = HeldOut(spec, parts[1], families[0].model)
         rows = self.batches(spec, parts[0], self.batch_size)
         for family in families:
@@ -92,8 +92,8 @@ class Recipe:
             rows = self.batches(spec, source, rows.batching.batch_size)
         verbose = self._verbosity * (spec.num_rows >= SMALL_LOG)
         members = [
-            self._members(family, make.members, rows, verbose)
-            for family, make in zip(families, makes, strict=True)
+            self._members(family, kind.members, rows, verbose)
+            for family, kind in zip(families, kinds, strict=True)
         ]
         model = self._joined(spec, members, shares)
         if self.valid is not None:

@@ -19,7 +19,7 @@ from tfctr.layers import Counts
 from tfctr.layers._spec_layer import find_spec
 from tfctr.models._counting import counts_of
 from tfctr.models._model import Model
-from tfctr.training._family import Family, fitting
+from tfctr.training._family import Family, build_network
 from tfctr.training._grow import grow
 from tfctr.training._held_out import HeldOut
 from tfctr.training._recipe import Recipe
@@ -77,7 +77,7 @@ def retrain(
     spec = old.extended(source, forget_after=forget_after)
     recipe.say(f"{spec}")
     with recipe.seeded():
-        make = functools.partial(fitting, functools.partial(grow, model), spec)
+        make = functools.partial(build_network, functools.partial(grow, model), spec)
         family = Family(make, recipe.settings(spec)._replace(patience=1))
         held_out = HeldOut(spec, last, family.model, resumed=True)
         is_split = first is not last

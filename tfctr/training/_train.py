@@ -13,8 +13,8 @@ from tfctr.features import Feature, FeatureSpec, _labels
 from tfctr.io._open import SourceLike, open_repeatable
 from tfctr.models._histories import attendable
 from tfctr.models._model import Model
-from tfctr.training._family import fitting
-from tfctr.training._recipe import SMALL_LOG, Make, Recipe
+from tfctr.training._family import build_network
+from tfctr.training._recipe import SMALL_LOG, MemberKind, Recipe
 
 MODELS = {name.lower(): getattr(models, name) for name in [*models.__all__, "CountNet", "GatedNet"]}
 
@@ -99,18 +99,24 @@ def train(
         source, labels, exclude=exclude, overrides=overrides, weight=weight, exact_keys=not model
     )
     with recipe.seeded():
-        return recipe.run(spec, source, parts, _makes(spec, model, members))
+        return recipe.run(spec, source, parts, _member_kinds(spec, model, members))
 
 
 def plain_name(model: str) -> str:
     return model.lower().replace("-", "").replace("_", "")
 
 
-def _makes(spec: FeatureSpec, model: Callable | None, members: int | None) -> list[Make]:
+def _member_kinds(
+    spec: FeatureSpec, model: Callable | None, members: int | None
+) -> list[MemberKind]:
     is_small = spec.num_rows < SMALL_LOG
     members = members or (6 if is_small else 3 if spec.num_rows < _LARGE_LOG else 1)
     if not model and (len(spec.targets) > 1 or attendable(spec)):
         model = models.MMoE if len(spec.targets) > 1 else models.DIN
     gated = 2 * members // 3 if is_small and not model else 0
     kinds = [(model or models.CountNet, members - gated), (models.GatedNet, gated)]
-    return [Make(functools.partial(fitting, kind, spec), count) for kind, count in kinds if count]
+    return [
+        MemberKind(functools.partial(build_network, kind, spec), count)
+        for kind, count in kinds
+        if count
+    ]
