@@ -9,7 +9,7 @@ from tests import cpp_loader
 from tests.helpers import python
 
 
-def own_model(spec, activation="sigmoid"):
+def own_model(spec, activation="sigmoid", kind=keras.Model):
     inputs = spec.inputs()
     fields = tfctr.layers.FieldEmbedding(spec, 4, l2=1e-5)(inputs)
     memory = tfctr.layers.HCNet(num_codewords=5000)(inputs["keys"], fields)
@@ -19,7 +19,7 @@ def own_model(spec, activation="sigmoid"):
     x = tfctr.layers.CrossLayer()(x0, x)
     logit = keras.layers.Dense(1)(x) + tfctr.layers.FMInteraction()(fields)
     logit += tfctr.layers.LinearTerm(spec)(inputs) + tfctr.layers.PairTerm(spec, 99)(inputs)
-    return keras.Model(inputs, keras.layers.Activation(activation, dtype="float32")(logit))
+    return kind(inputs, keras.layers.Activation(activation, dtype="float32")(logit))
 
 
 def assert_learns(model, batches):
@@ -46,19 +46,19 @@ def test_trains_under_mixed_precision(spec, log, mixed_precision):
 RELOAD = """
 import sys, keras, numpy, tfctr
 log = tfctr.datasets.synthetic_clicks(50, seed=1)
-own, ready = (keras.saving.load_model(f"{sys.argv[1]}/{name}.keras") for name in ("own", "ready"))
-scores = [model.predict(ready.spec.dataset(log), verbose=0) for model in (own, ready)]
+models = [keras.saving.load_model(f"{sys.argv[1]}/{i}.keras") for i in range(3)]
+scores = [model.predict(models[-1].spec.dataset(log), verbose=0) for model in models]
 numpy.save(f"{sys.argv[1]}/scores.npy", scores)
 """
 
 
 def test_reloads_in_a_new_process(spec, tmp_path):
-    models = {"own": own_model(spec), "ready": tfctr.models.MemoNet(spec)}
-    for name, model in models.items():
-        model.save(tmp_path / f"{name}.keras")
+    models = own_model(spec), own_model(spec, kind=tfctr.Model), tfctr.models.MemoNet(spec)
+    for i, model in enumerate(models):
+        model.save(tmp_path / f"{i}.keras")
     python(RELOAD, tmp_path)
     batches = spec.dataset(tfctr.datasets.synthetic_clicks(50, seed=1))
-    expected = [model.predict(batches, verbose=0) for model in models.values()]
+    expected = [model.predict(batches, verbose=0) for model in models]
     np.testing.assert_allclose(np.load(tmp_path / "scores.npy"), expected, atol=1e-6)
 
 

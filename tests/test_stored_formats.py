@@ -60,6 +60,7 @@ def stored(tmp_path_factory):
     return folder, json.loads((folder / "scores.json").read_text())
 
 
+@pytest.mark.skipif(keras.__version__.startswith("3.12"), reason="its layers are of a later Keras")
 @pytest.mark.parametrize(("name", "steps"), [("functional", 1), ("grown", 2)])
 def test_functional_models_open_whole_and_can_be_saved_again(stored, tmp_path, name, steps):
     model = keras.saving.load_model(stored[0] / f"{name}.keras")

@@ -43,9 +43,6 @@ class Model(keras.Model):
     report: Any = None
     _alone = False
 
-    def __init__(self, inputs: Any, outputs: Any, name: str | None = None, **kwargs: Any) -> None:
-        super().__init__(inputs=inputs, outputs=outputs, name=name, **kwargs)
-
     @property
     def distribute_strategy(self) -> Any:
         if self._alone:
