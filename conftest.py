@@ -1,5 +1,6 @@
-"""Gives the examples in docstrings their imports."""
+"""Gives the examples in docstrings their imports, and a folder to write in."""
 
+import pathlib
 from typing import Any
 
 import keras
@@ -10,5 +11,7 @@ import tfctr
 
 
 @pytest.fixture(autouse=True)
-def _imports(doctest_namespace: dict[str, Any]) -> None:
-    doctest_namespace.update(keras=keras, np=np, tfctr=tfctr)
+def _imports(doctest_namespace: dict[str, Any], request: pytest.FixtureRequest) -> None:
+    doctest_namespace.update(keras=keras, np=np, pathlib=pathlib, tfctr=tfctr)
+    if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

@@ -1,5 +1,7 @@
 site_name: tfctr
-theme: readthedocs
+theme:
+  font: false
+  features: [content.code.copy]
 exclude_docs: "*.py"
 nav:
   - Quick start: index.md
@@ -18,10 +20,20 @@ nav:
   - Extending tfctr: extending.md
   - From DeepCTR and TFRS: migrating.md
   - Benchmarks: benchmarks.md
-  - API reference: api.md
+  - API reference:
+      - Main functions: api/index.md
+      - Features and labels: api/features.md
+      - Sources: api/io.md
+      - Models: api/models.md
+      - Layers: api/layers.md
+      - Judging and explaining: api/evaluation.md
+      - Serving: api/serving.md
+      - Integrations: api/integrations.md
   - Architecture: architecture.md
 markdown_extensions:
   - tables
+  - admonition
+  - pymdownx.highlight
   - pymdownx.superfences
 plugins:
   - search
@@ -29,8 +41,11 @@ plugins:
       handlers:
         python:
           options:
-            docstring_options: { warnings: false }
+            docstring_options:
+              { warnings: false, returns_multiple_items: false, returns_named_value: false }
             extensions: [docs/_keywords.py]
+            docstring_section_style: list
+            filters: ["!^_"]
             heading_level: 2
             inherited_members: true
             merge_init_into_class: true

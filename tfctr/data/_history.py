@@ -53,7 +53,7 @@ def with_history(
         name: The new column.
         parallel: Further columns to list for the same rows, each as `{name}_{column}`.
 
-    Example:
+    Examples:
         >>> log = {"user": [1, 1, 1], "item": ["c", "a", "b"], "at": [3, 1, 2], "click": [0, 1, 1]}
         >>> log = tfctr.with_history(log, user="user", item="item", time="at", where="click")
         >>> next(log.read(["history"])).table["history"].to_pylist()

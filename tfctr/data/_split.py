@@ -61,7 +61,7 @@ def split(
     Returns:
         The training rows and the held-out rows.
 
-    Example:
+    Examples:
         >>> train, valid = tfctr.split(tfctr.datasets.synthetic_clicks(1000), group="user_id")
         >>> spec = tfctr.FeatureSpec.infer(train, label="click")
     """

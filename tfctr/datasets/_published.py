@@ -29,7 +29,14 @@ class Published(NamedTuple):
 
 
 def criteo(path: Paths) -> Published:
-    """Criteo Labs' click logs, `train.txt` or `day_0.gz`: 13 counts and 26 categories."""
+    """Criteo Labs' click logs, `train.txt` or `day_0.gz`: 13 counts and 26 categories.
+
+    Examples:
+        >>> _ = pathlib.Path("train.txt").write_text("\\t".join(["1"] * 40))
+        >>> source, spec = tfctr.datasets.criteo("train.txt")
+        >>> len(spec.columns)
+        39
+    """
     features = [Numeric(f"I{i}") for i in range(1, 14)] + [
         Categorical(f"C{i}") for i in range(1, 27)
     ]
@@ -39,13 +46,25 @@ def criteo(path: Paths) -> Published:
 
 
 def avazu(path: Paths) -> Published:
-    """Avazu's mobile ad clicks, `train.gz`. Its `hour` becomes the hour and the weekday."""
+    """Avazu's mobile ad clicks, `train.gz`. Its `hour` becomes the hour and the weekday.
+
+    Examples:
+        >>> _ = pathlib.Path("train.csv").write_text("id,click,hour\\n7,0,14102100")
+        >>> tfctr.datasets.avazu("train.csv").spec.label
+        'click'
+    """
     features = [Timestamp("hour", format="%y%m%d"), *map(Categorical, _AVAZU.split())]
     return Published(CSV(path), FeatureSpec(features, "click"))
 
 
 def frappe(path: Paths) -> Published:
-    """Frappe's app usage (Baltrunas et al. 2015) with sampled negatives, as libFM or CSV files."""
+    """Frappe's app usage (Baltrunas et al. 2015) with sampled negatives, as libFM or CSV files.
+
+    Examples:
+        >>> _ = pathlib.Path("train.libfm").write_text("-1" + " 7:1" * 10)
+        >>> tfctr.datasets.frappe("train.libfm").source.column_names[:3]
+        ['label', 'user', 'item']
+    """
     files, names = find_files(path), _FRAPPE.split()
     source = LibFM(files, fields=names) if ".libfm" in files[0].name else CSV(files)
     return Published(source, FeatureSpec(map(Categorical, names), "label"))
@@ -55,6 +74,13 @@ def movielens(folder: str | os.PathLike[str]) -> Published:
     """MovieLens-1M (Harper and Konstan 2015), from the folder with its three `.dat` files.
 
     As in the DCN-V2 paper, ratings of 4 and 5 are positive, 1 and 2 negative, and 3 is left out.
+
+    Examples:
+        >>> rows = {"ratings": "1::9::5::0", "users": "1::F::25::4::501", "movies": "9::Up::Drama"}
+        >>> for name, line in rows.items():
+        ...     _ = pathlib.Path(f"{name}.dat").write_text(line)
+        >>> tfctr.datasets.movielens(".").spec.columns[:2]
+        ['user', 'movie']
     """
     rows = _dat(folder, "ratings", "user movie rating timestamp")
     for name, columns in (

@@ -24,7 +24,7 @@ def synthetic_clicks(rows: int = 100_000, *, seed: int = 0) -> pa.Table:
     Returns:
         The columns above and the label `click`, as an Arrow table, which is a source.
 
-    Example:
+    Examples:
         >>> tfctr.datasets.synthetic_clicks(10).shape
         (10, 8)
     """

@@ -52,7 +52,7 @@ def compare(
     Returns:
         A `Comparison` or, with several labels, a dict of them for each that both predict.
 
-    Example:
+    Examples:
         >>> log = {"click": [0, 0, 1, 1]}
         >>> tfctr.compare([0.5] * 4, [0.1, 0.2, 0.6, 0.9], log, label="click").auc.difference
         0.5

@@ -51,7 +51,7 @@ def evaluate(
         A `Report` or, with several labels, a dict of them by label. Its `notes` say so if the rows
         are far from those of training.
 
-    Example:
+    Examples:
         >>> log = tfctr.datasets.synthetic_clicks(1000)
         >>> model = tfctr.models.Linear(tfctr.FeatureSpec.infer(log, label="click"))
         >>> report = tfctr.evaluate(model, log, by="device")  # It has not been trained.
@@ -123,7 +123,7 @@ class Report(_display.PrintedAsTable):
     def from_scores(cls, target: Target, scores: Any, labels: Any, weights: Any = None) -> Self:
         """Judges an array of scores by arrays of labels and weights.
 
-        Example:
+        Examples:
             >>> tfctr.evaluation.Report.from_scores(tfctr.Binary("y"), [0.2, 0.7], [0, 1]).auc
             1.0
         """

@@ -25,7 +25,7 @@ def codebook_usage(model: keras.Model, source: SourceLike) -> "CodebookUsage":
         model: A ready or functional model with one `HCNet`.
         source: Raw rows, best the training rows.
 
-    Example:
+    Examples:
         >>> log = tfctr.datasets.synthetic_clicks(200)
         >>> model = tfctr.models.MemoNet(tfctr.FeatureSpec.infer(log, label="click"))
         >>> tfctr.explain.codebook_usage(model, log).rows

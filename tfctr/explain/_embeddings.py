@@ -21,7 +21,7 @@ def embeddings(model: keras.Model, field: str) -> tuple[np.ndarray, np.ndarray]:
     Returns:
         `[n]` values and `[n, dim]` vectors.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer({"site": ["a", "a", "b", "b"], "y": [0, 1, 1, 0]}, "y")
         >>> values, vectors = tfctr.explain.embeddings(tfctr.models.FM(spec), "site")
         >>> values.tolist(), vectors.shape

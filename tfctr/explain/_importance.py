@@ -29,7 +29,7 @@ def permutation_importance(
     Returns:
         An `Importance` or, if the spec has several labels, a dict of them by label.
 
-    Example:
+    Examples:
         >>> log = tfctr.datasets.synthetic_clicks(200)
         >>> model = tfctr.models.Linear(tfctr.FeatureSpec.infer(log, label="click"))
         >>> figure = tfctr.explain.permutation_importance(model, log).plot()

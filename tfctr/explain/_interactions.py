@@ -54,7 +54,7 @@ def interactions(
         max_rows: The size of the sample that is looked at.
         label: One of several labels. By default a pair has its highest score for any.
 
-    Example:
+    Examples:
         >>> log = tfctr.datasets.synthetic_clicks(200)
         >>> model = tfctr.models.FM(tfctr.FeatureSpec.infer(log, label="click"))
         >>> len(tfctr.explain.interactions(model, log).top(3))

@@ -20,7 +20,7 @@ def rank_by_feature_number(spec: FeatureSpec, k: int | None = None) -> list[int]
     Returns:
         Positions in `spec.field_names`, the best first, as `HCNet(key_fields=...)` takes them.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(5000), label="click")
         >>> [spec.field_names[i] for i in tfctr.explain.rank_by_feature_number(spec, 2)]
         ['user_id', 'price']
@@ -47,7 +47,7 @@ def rank_by_attention(model: keras.Model, source: SourceLike, k: int | None = No
     Returns:
         Positions in `spec.field_names`, the best first, as `HCNet(key_fields=...)` takes them.
 
-    Example:
+    Examples:
         >>> log = tfctr.datasets.synthetic_clicks(200)
         >>> model = tfctr.models.MemoNet(tfctr.FeatureSpec.infer(log, label="click"))
         >>> len(tfctr.explain.rank_by_attention(model, log, 2))

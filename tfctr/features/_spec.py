@@ -44,7 +44,7 @@ class FeatureSpec:
             bare name is `tfctr.Binary`, or `tfctr.Regression` for a model with that `task`.
         weight: A column of sample weights. Only their ratios matter.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec([tfctr.Categorical("site"), tfctr.Numeric("price")], "click")
         >>> log = {"site": ["a", "a", "b"], "price": [0.5, 2.0, None], "click": [1, 0, 0]}
         >>> batch, labels = next(iter(spec.adapt(log).dataset(log)))
@@ -135,7 +135,7 @@ class FeatureSpec:
             The shares of unseen, missing and truncated values, and the shifts of the others. It
             prints as a table, and its `drifted` names the fields that are far from training.
 
-        Example:
+        Examples:
             >>> log = tfctr.datasets.synthetic_clicks(2000).to_pandas()
             >>> spec = tfctr.FeatureSpec.infer(log, label="click")
             >>> drift = spec.check(log.assign(site=log.site.str.upper()))

@@ -29,7 +29,7 @@ class CTRClassifier(_base.ClassifierMixin, _base.BaseEstimator):
         classes_: The two values of `y`. The second counts as the click.
         model_: What `tfctr.train` returned, to export or explain.
 
-    Example:
+    Examples:
         >>> from tfctr.integrations.sklearn import CTRClassifier
         >>> X = tfctr.datasets.synthetic_clicks(1000).to_pandas()
         >>> y = X.pop("click")

@@ -43,6 +43,11 @@ class CSV(Chain):
         encoding: The text encoding.
         decimal: The decimal mark, `"."` or `","`. With a comma, points mark thousands.
         quote: The character around cells that hold delimiters, or None if there is no quoting.
+
+    Examples:
+        >>> _ = pathlib.Path("log.csv").write_text("news;1,5\\nsport;2,25\\n")
+        >>> tfctr.io.CSV("log.csv", columns=["site", "price"], decimal=",").column_names
+        ['site', 'price']
     """
 
     def __init__(

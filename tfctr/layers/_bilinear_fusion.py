@@ -19,7 +19,7 @@ class BilinearFusion(keras.layers.Layer):
     Args:
         num_heads: It must divide both widths. More heads make fewer weights.
 
-    Example:
+    Examples:
         >>> tfctr.layers.BilinearFusion(2)([keras.Input((6,)), keras.Input((4,))]).shape
         (None, 1)
 

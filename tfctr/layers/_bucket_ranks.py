@@ -23,7 +23,7 @@ class BucketRanks(SpecLayer):
     Args:
         spec: An adapted spec.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer({"site": ["a", "b"], "price": [0.5, 2.5]})
         >>> tfctr.layers.BucketRanks(spec)(spec.inputs()).shape
         (None, 1)

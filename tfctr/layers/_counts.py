@@ -44,7 +44,7 @@ class Counts(SpecLayer):
         max_keys: The most values and combinations of them that are kept, the most frequent first.
             Each takes 84 bytes, and 20 in an export.
 
-    Example:
+    Examples:
         >>> log = tfctr.datasets.synthetic_clicks(1000)
         >>> spec = tfctr.FeatureSpec.infer(log, label="click")
         >>> counts = tfctr.layers.Counts(spec, [["site"], ["site", "device"]])

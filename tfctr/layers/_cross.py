@@ -19,7 +19,7 @@ class CrossLayer(CrossBase):
         kernel_initializer: For `w`.
         kernel_regularizer: For `w`.
 
-    Example:
+    Examples:
         >>> x0 = keras.Input((6,))
         >>> tfctr.layers.CrossLayer()(x0, tfctr.layers.CrossLayer()(x0)).shape
         (None, 6)

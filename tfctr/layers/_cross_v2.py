@@ -36,7 +36,7 @@ class CrossLayerV2(CrossBase):
         kernel_initializer: For every weight but `b`.
         kernel_regularizer: For every weight but `b`.
 
-    Example:
+    Examples:
         >>> x = x0 = keras.Input((12,))
         >>> for _ in range(3):
         ...     x = tfctr.layers.CrossLayerV2(projection_dim=4, num_experts=2)(x0, x)

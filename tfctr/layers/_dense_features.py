@@ -21,7 +21,7 @@ class DenseFeatures(SpecLayer):
     Args:
         spec: An adapted spec.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec([tfctr.Vector("image", 2)]).adapt({"image": [[0.5, 1.0]]})
         >>> tfctr.layers.DenseFeatures(spec)(spec.inputs()).shape
         (None, 2)

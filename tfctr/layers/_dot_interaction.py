@@ -14,7 +14,7 @@ class DotInteraction(keras.layers.Layer):
 
     It maps `[batch, f, d]` to `[batch, f (f − 1) / 2]`.
 
-    Example:
+    Examples:
         >>> tfctr.layers.DotInteraction()(np.array([[[1.0], [2.0], [3.0]]])).numpy().tolist()
         [[2.0, 3.0, 6.0]]
 

@@ -15,7 +15,7 @@ class ExpertGate(keras.layers.Layer):
 
     `layer(x, experts)` maps `[batch, width]` and a list of `[batch, units]` to `[batch, units]`.
 
-    Example:
+    Examples:
         >>> x = keras.Input((6,))
         >>> tfctr.layers.ExpertGate()(x, [keras.layers.Dense(4)(x) for _ in range(3)]).shape
         (None, 4)

@@ -30,7 +30,7 @@ class FieldEmbedding(SpecLayer, Table):
         initializer: For the table. The default is normal, with a deviation of 0.01.
         l2: Adds `l2 · Σ E²`, over the whole table, to the training loss.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer({"site": ["a", "b"], "tags": ["x|y", "y"]})
         >>> embedding = tfctr.layers.FieldEmbedding(spec, 8)
         >>> fields = embedding(spec.inputs())

@@ -19,7 +19,7 @@ class FMInteraction(keras.layers.Layer):
     Args:
         keep_dim: Leaves out the sum over `k`, and returns `[batch, d]`.
 
-    Example:
+    Examples:
         >>> float(tfctr.layers.FMInteraction()(np.array([[[1.0], [2.0], [3.0]]]))[0, 0])
         11.0
 

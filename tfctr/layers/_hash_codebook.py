@@ -25,7 +25,7 @@ class HashCodebook(Table):
         initializer: For the table. The default is normal, with a deviation of 0.01.
         l2: Adds `l2 · Σ C²`, over the whole table, to the training loss.
 
-    Example:
+    Examples:
         >>> tfctr.layers.HashCodebook(1000, 8)(np.array([-1, 7, 2**40])).shape
         TensorShape([3, 2, 8])
     """

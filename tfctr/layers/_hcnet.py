@@ -48,7 +48,7 @@ class HCNet(keras.layers.Layer):
         codebook_initializer: The default is normal, with a deviation of 0.01.
         l2: Adds `l2 · Σ C²`, over the whole codebook, to the training loss.
 
-    Example:
+    Examples:
         >>> keys, embeddings = keras.Input((5,), dtype="int64"), keras.Input((5, 8))
         >>> tfctr.layers.HCNet(num_codewords=1000, key_fields=[0])(keys, embeddings).shape
         (None, 5, 8)

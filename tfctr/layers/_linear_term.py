@@ -23,7 +23,7 @@ class LinearTerm(SpecLayer, Table):
         initializer: For `w`.
         l2: Adds `l2 · Σ w²` to the training loss.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer({"site": ["a", "b"], "price": [0.5, 2.5]})
         >>> tfctr.layers.LinearTerm(spec)(spec.inputs()).shape
         (None, 1)

@@ -22,7 +22,7 @@ class MLP(keras.layers.Layer):
         batch_norm: Whether each is normalised before its activation. Otherwise it has a bias.
         dropout: The rate of dropout after each.
 
-    Example:
+    Examples:
         >>> tfctr.layers.MLP([64, 32], dropout=0.2)(keras.Input((100,))).shape
         (None, 32)
     """

@@ -21,7 +21,7 @@ class QuadraticLayer(keras.layers.Layer):
         batch_norm: Whether there is a `norm`. Otherwise there is a bias.
         dropout: The rate of dropout.
 
-    Example:
+    Examples:
         >>> tfctr.layers.QuadraticLayer(3)(keras.Input((6,))).shape
         (None, 6)
 

@@ -24,7 +24,7 @@ class SelfAttention(MaskedLayer):
         head_dim: The width of each.
         last_only: Computes only the last vector's result, at a cost linear in `n`.
 
-    Example:
+    Examples:
         >>> tfctr.layers.SelfAttention(2, 8)(keras.Input((5, 4))).shape
         (None, 5, 16)
 

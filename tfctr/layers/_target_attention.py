@@ -30,7 +30,7 @@ class TargetAttention(MaskedLayer):
         softmax: If False, the weights are `s` itself, as in the paper.
         recency: Whether `s_j` has a learnt term for each place, counted from the last.
 
-    Example:
+    Examples:
         >>> query, items, mask = np.ones((1, 2)), np.ones((1, 3, 2)), np.zeros((1, 3), bool)
         >>> tfctr.layers.TargetAttention()(query, items, mask).numpy().tolist()
         [[0.0, 0.0]]

@@ -29,7 +29,7 @@ class TransformerBlock(MaskedLayer):
         positions: Whether there is a `P`, a learnt vector for each of the `n` places.
         last_only: Computes only the last vector's result, `[batch, 1, d]`, at a cost linear in `n`.
 
-    Example:
+    Examples:
         >>> tfctr.layers.TransformerBlock(positions=True)(keras.Input((5, 8))).shape
         (None, 5, 8)
 

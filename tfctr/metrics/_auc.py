@@ -18,7 +18,7 @@ class AUC(keras.metrics.Metric):
     Keras's AUC cuts [0, 1] into 200 even bins, and at a click rate of 0.5% most rows share the
     first few. This one has 16,384 bins that are even in the logit. With one class only it is 0.5.
 
-    Example:
+    Examples:
         >>> float(tfctr.metrics.AUC()([0, 1, 0, 1], [0.001, 0.002, 0.003, 0.004]))
         0.75
     """

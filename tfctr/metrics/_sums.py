@@ -25,7 +25,7 @@ class NormalizedEntropy(_Sums):
 
     With one class only, that baseline is perfect, and the result is very large.
 
-    Example:
+    Examples:
         >>> round(float(tfctr.metrics.NormalizedEntropy()([0, 0, 0, 1], [0.25] * 4)), 4)
         1.0
     """
@@ -44,7 +44,7 @@ class NormalizedEntropy(_Sums):
 class Calibration(_Sums):
     """Predicted clicks over observed ones, which should be near 1. It is 0 until there is a click.
 
-    Example:
+    Examples:
         >>> float(tfctr.metrics.Calibration()([0, 0, 0, 1], [0.5] * 4))
         2.0
     """

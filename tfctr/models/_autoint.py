@@ -18,7 +18,7 @@ class AutoInt(ReadyModel):
 
     That is the paper's AutoInt+. With `hidden_units=()` the MLP is left out.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.AutoInt(spec).output.shape
         (None, 1)

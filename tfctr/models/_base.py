@@ -24,7 +24,7 @@ class ReadyModel(Model):
     Attributes:
         options: Its keywords, with the defaults filled in.
 
-    Example:
+    Examples:
         >>> class Wide(tfctr.models.ReadyModel):
         ...     class Options(tfctr.models.DeepOptions):
         ...         skip = tfctr.models.Option("Whether `x_0` also feeds the logit.", True)

@@ -19,7 +19,7 @@ class BST(ReadyModel):
     `x_0`, the candidate's result, and its product with the candidate. The paper's takes the result
     of every item, which costs several times as much.
 
-    Example:
+    Examples:
         >>> log = {"item": ["a", "b"] * 2, "seen": ["b", "a|b", "", "a"], "click": [1, 0, 0, 1]}
         >>> features = [tfctr.Categorical("item"), tfctr.Sequence("seen", share="item")]
         >>> tfctr.models.BST(tfctr.FeatureSpec(features, "click").adapt(log)).output.shape

@@ -14,7 +14,7 @@ class CountNet(ReadyModel):
 
     The products enter as a vector, `Σ_{i<j} v_i ⊙ v_j`, as in NFM (He and Chua 2017).
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.CountNet(spec, embedding_dim=8).output.shape
         (None, 1)

@@ -40,7 +40,7 @@ class DCN(ReadyModel):
 
         x_{l+1} = x_0 (x_l · w_l) + b_l + x_l;  logit = w · [x_L, MLP(x_0)]
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.DCN(spec, num_cross_layers=2).output.shape
         (None, 1)

@@ -19,7 +19,7 @@ class DCNv2(ReadyModel):
 
         x_{l+1} = x_0 ⊙ (x_l W_l + b_l) + x_l;  logit = w · [x_L, MLP(x_0)]
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.DCNv2(spec, projection_dim=8, num_experts=2).output.shape
         (None, 1)

@@ -13,7 +13,7 @@ class DeepFM(ReadyModel):
 
         logit = FM(x) + w · MLP(x_0)
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.DeepFM(spec, dropout=0.1).output.shape
         (None, 1)

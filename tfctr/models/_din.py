@@ -19,7 +19,7 @@ class DIN(ReadyModel):
     paper, the weights add up to 1 and favour recent items, and the product of their sum with the
     candidate feeds both the MLP and the logit.
 
-    Example:
+    Examples:
         >>> log = {"item": ["a", "b"] * 2, "seen": ["b", "a|b", "", "a"], "click": [1, 0, 0, 1]}
         >>> features = [tfctr.Categorical("item"), tfctr.Sequence("seen", share="item")]
         >>> tfctr.models.DIN(tfctr.FeatureSpec(features, "click").adapt(log)).output.shape

@@ -18,7 +18,7 @@ class DLRM(ReadyModel):
     A bottom MLP makes that vector, which also feeds the top one, of the dense features and the
     ranks of bucketed numbers. Without any, it is a constant.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.DLRM(spec, embedding_dim=8).output.shape
         (None, 1)

@@ -13,7 +13,7 @@ class DNN(ReadyModel):
 
         logit = w · MLP(x_0),  x_0 = [v_1 … v_f]
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.DNN(spec, hidden_units=[64, 32]).output.shape
         (None, 1)

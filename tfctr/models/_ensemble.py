@@ -33,7 +33,7 @@ class Ensemble(ReadyModel):
     `tfctr.train` makes it of networks that learnt from the same rows, so they share one `Counts`.
     Its `fit` trains them together.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> members = [tfctr.models.Linear(spec), tfctr.models.FM(spec)]
         >>> tfctr.models.Ensemble(spec, members=members, shares=[1, 3]).options.shares

@@ -22,7 +22,7 @@ class ESMM(ReadyModel):
 
     Each label has a tower on the shared embeddings. Histories are weighed as in `DIN`.
 
-    Example:
+    Examples:
         >>> log = {"item": ["a", "b"] * 2, "click": [1, 0, 1, 1], "buy": [1, None, 0, 0]}
         >>> tfctr.models.ESMM(tfctr.FeatureSpec.infer(log, ["click", "buy"])).output["buy"].shape
         (None, 1)

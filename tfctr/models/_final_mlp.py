@@ -27,7 +27,7 @@ class FinalMLP(ReadyModel):
 
     A copy is `x_0 ⊙ 2 sigmoid(g)`, where `g` is a small MLP of the embeddings of a few fields.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.FinalMLP(spec, embedding_dim=8).output.shape
         (None, 1)

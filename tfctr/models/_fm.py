@@ -16,7 +16,7 @@ class FM(ReadyModel):
     The sum is exact: it covers continuous numbers, and the pairs within a list. With `hcnet`, a
     linear map of its vectors is added.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.FM(spec, embedding_dim=8).output.shape
         (None, 1)

@@ -19,7 +19,7 @@ class GatedNet(ReadyModel):
     Its embeddings start large, so that products of them are learnt from the first step. It has no
     counts by default, and errs in other ways than a network that has them.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.GatedNet(spec, embedding_dim=8).output.shape
         (None, 1)

@@ -13,7 +13,7 @@ class Linear(ReadyModel):
 
         logit = w0 + Σ_i w_i x_i
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.Linear(spec).output.shape
         (None, 1)

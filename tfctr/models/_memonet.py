@@ -46,7 +46,7 @@ class MemoNet(ReadyModel):
 
         logit = w · MLP([x_0, HCNet(keys, v)])
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.MemoNet(spec, hcnet=tfctr.layers.HCNet(1000)).output.shape
         (None, 1)

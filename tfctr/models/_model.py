@@ -30,7 +30,7 @@ class Model(keras.Model):
         averaging: Over how many epochs `fit` averages the weights; 0 for none.
         report: How good it is, if `tfctr.train` has just made it. This is not saved.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(500), label="click")
         >>> inputs = spec.inputs()
         >>> pairs = tfctr.layers.FMInteraction()(tfctr.layers.FieldEmbedding(spec, 8)(inputs))

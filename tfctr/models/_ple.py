@@ -20,7 +20,7 @@ class PLE(ReadyModel):
 
     `hidden_units` are an expert's. Histories are weighed as in `DIN`.
 
-    Example:
+    Examples:
         >>> log = {"item": ["a", "b"] * 2, "click": [1, 0, 1, 1], "buy": [1, None, 0, 0]}
         >>> tfctr.models.PLE(tfctr.FeatureSpec.infer(log, ["click", "buy"])).output["buy"].shape
         (None, 1)

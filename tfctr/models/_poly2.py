@@ -25,7 +25,7 @@ class Poly2(ReadyModel):
 
         logit = w0 + Σ_i w_i x_i + Σ_{i<j} w_ij x_i x_j
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.Poly2(spec).output.shape
         (None, 1)

@@ -17,7 +17,7 @@ class QNN(ReadyModel):
     `batch_norm` and `dropout` apply inside them, and any `hidden_units` follow them. It trains on
     one pass with dropout, where its authors hold two passes to their mean.
 
-    Example:
+    Examples:
         >>> spec = tfctr.FeatureSpec.infer(tfctr.datasets.synthetic_clicks(200), label="click")
         >>> tfctr.models.QNN(spec, embedding_dim=8).output.shape
         (None, 1)

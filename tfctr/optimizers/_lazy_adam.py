@@ -33,7 +33,7 @@ class LazyAdam(keras.optimizers.Optimizer):
         epsilon: Keeps the division finite.
         dense_scale: Multiplies the learning rate of the weights whose gradient is dense.
 
-    Example:
+    Examples:
         >>> table = keras.Variable(np.zeros((3, 1), "float32"))
         >>> import tensorflow as tf
         >>> gradient = tf.IndexedSlices(tf.ones([1, 1]), tf.constant([2]))

@@ -59,7 +59,7 @@ def export(
     Returns:
         The folder of the new version, such as `models/clicks/1`.
 
-    Example:
+    Examples:
         >>> import tempfile
         >>> log = tfctr.datasets.synthetic_clicks(500)
         >>> model = tfctr.models.Linear(tfctr.FeatureSpec.infer(log, label="click"))

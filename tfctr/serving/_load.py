@@ -23,6 +23,13 @@ def load(path: str | os.PathLike[str]) -> "Scorer":
 
     Returns:
         A `Scorer`, with `predict`, `rank` and `check`.
+
+    Examples:
+        >>> log = tfctr.datasets.synthetic_clicks(200)
+        >>> model = tfctr.models.Linear(tfctr.FeatureSpec.infer(log, label="click"))
+        >>> _ = tfctr.export(model, "models/clicks")
+        >>> tfctr.serving.load("models/clicks").predict(log[:3]).shape
+        (3,)
     """
     return Scorer(find_version(path))
 

@@ -28,7 +28,7 @@ def calibrate(model: keras.Model, source: SourceLike) -> Ensemble:
         model: A ready or functional model.
         source: Recent rows that it has not trained on.
 
-    Example:
+    Examples:
         >>> log = tfctr.datasets.synthetic_clicks(1000)
         >>> model = tfctr.models.Linear(tfctr.FeatureSpec.infer(log, label="click"))
         >>> rare = log.to_pandas().query("click == 0 or index % 2 == 0")

@@ -36,7 +36,7 @@ def grow(model: keras.Model, spec: FeatureSpec) -> keras.Model:
         model: A ready model, or your own functional one.
         spec: What `extended` made of the model's spec, once or several times.
 
-    Example:
+    Examples:
         >>> days = [tfctr.datasets.synthetic_clicks(2000, seed=day) for day in range(2)]
         >>> model = tfctr.models.FM(tfctr.FeatureSpec.infer(days[0], label="click"))
         >>> grown = tfctr.grow(model, model.spec.extended(days[1]))

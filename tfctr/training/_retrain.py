@@ -56,7 +56,7 @@ def retrain(
             retrainings in a row. With None, no value ever leaves.
         epochs: The most passes. With more than one, the held-out rows decide how many.
 
-    Example:
+    Examples:
         >>> days = [tfctr.datasets.synthetic_clicks(1000, seed=day) for day in range(2)]
         >>> model = tfctr.train(days[0], "click", model="linear", members=1, epochs=1, verbose=0)
         >>> tfctr.retrain(model, days[1], replay=days[:1], verbose=0).spec.num_rows

@@ -74,7 +74,7 @@ def train(
         A fitted model. Its `report` judges the pilots on the held-out rows or, given `valid`, the
         model itself on those. With several labels it is a dict by label.
 
-    Example:
+    Examples:
         >>> log = tfctr.datasets.synthetic_clicks(2000)
         >>> model = tfctr.train(log, "click", model="linear", members=1, epochs=2, verbose=0)
         >>> model.predict(log[:3], verbose=0).shape, model.report.auc > 0.5

@@ -31,7 +31,7 @@ class Categorical(TextFeature):
         exact_keys: Whether counts and HCNet tell unseen values apart, which then share only their
             embedding. Counts gain by it.
 
-    Example:
+    Examples:
         >>> feature = tfctr.Categorical("site")
         >>> spec = tfctr.FeatureSpec([feature]).adapt({"site": ["a", "a", "b"]})
         >>> spec.fields[0].statistics.vocabulary

@@ -39,7 +39,7 @@ class MultiValued(TextFeature):
         padding: An item that only fills lists up, such as `"0"`, and is dropped.
         brackets: Whether text such as `['a', 'b']` or `[1 2]` is read as the list that it shows.
 
-    Example:
+    Examples:
         >>> feature = tfctr.MultiValued("tags", separator=",", max_length=3)
         >>> spec = tfctr.FeatureSpec([feature]).adapt({"tags": ["a,b", "b,a,c"]})
         >>> spec.fields[0].statistics.vocabulary

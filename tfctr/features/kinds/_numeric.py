@@ -54,7 +54,7 @@ class Numeric(Feature):
             dropped, and so are marks of thousands. `(3.75)` and `3.75-` are then negative.
         duration: Reads a table's durations, and text such as `01:02:03` or `2m 3s`, as seconds.
 
-    Example:
+    Examples:
         >>> feature = tfctr.Numeric("price", buckets=2)
         >>> spec = tfctr.FeatureSpec([feature]).adapt({"price": [1.0, 2.0, 3.0, 4.0]})
         >>> spec.fields[0].statistics.boundaries

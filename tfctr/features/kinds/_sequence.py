@@ -50,7 +50,7 @@ class Sequence(MultiValued):
         padding: An item that only fills lists up, such as `"0"`, and counts as blank.
         brackets: Whether text such as `['a', 'b']` or `[1 2]` is read as the list that it shows.
 
-    Example:
+    Examples:
         >>> log = {"item": ["a", "b", "a", "b"], "history": ["", "a", "a|b", "b|a||b"]}
         >>> history = tfctr.Sequence("history", share="item", max_length=3)
         >>> spec = tfctr.FeatureSpec([history, tfctr.Categorical("item")]).adapt(log)

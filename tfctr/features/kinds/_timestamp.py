@@ -42,7 +42,7 @@ class Timestamp(Feature):
             `"Asia/Tokyo"` or `"+09:00"`, say. Adapting fills in the training column's own zone,
             which for Unix times is UTC. Without one, each counts in its own.
 
-    Example:
+    Examples:
         >>> feature = tfctr.Timestamp("at", format="%d/%m/%Y")
         >>> spec = tfctr.FeatureSpec([feature]).adapt({"at": ["01/05/2024 13:45"]})
         >>> spec.field_names

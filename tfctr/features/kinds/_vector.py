@@ -17,7 +17,7 @@ class Vector(Feature):
         name: The column: a list column, or text such as `[0.1, 0.2]`.
         size: The length of every vector.
 
-    Example:
+    Examples:
         >>> feature = tfctr.Vector("image", size=2)
         >>> spec = tfctr.FeatureSpec([feature]).adapt({"image": [[0.5, 1.0]]})
         >>> spec.inputs()["values"].shape

@@ -30,7 +30,7 @@ class Binary(Rate):
         positive: For a label that is written otherwise: the value, or a list of the values, that
             counts as a click, in any letter case. Every other value counts as none.
 
-    Example:
+    Examples:
         >>> log = {"site": ["a", "b", "a", "b"], "stars": [5, 2, 4, 4]}
         >>> spec = tfctr.FeatureSpec.infer(log, tfctr.Binary("stars", positive=[4, 5]))
         >>> spec.targets[0].statistics.mean

@@ -22,7 +22,7 @@ class Rate(Target):
     Args:
         name: The column.
 
-    Example:
+    Examples:
         >>> log = {"site": ["a", "b"], "ctr": [0.1, 0.4], "views": [200, 100]}
         >>> spec = tfctr.FeatureSpec.infer(log, tfctr.Rate("ctr"), weight="views")
         >>> round(spec.targets[0].statistics.mean, 3)

@@ -19,7 +19,7 @@ class Regression(Target):
     Args:
         name: The column.
 
-    Example:
+    Examples:
         >>> log = {"site": ["a", "b"], "seconds": [10, 30]}
         >>> tfctr.FeatureSpec.infer(log, tfctr.Regression("seconds")).targets[0].statistics.mean
         20.0
