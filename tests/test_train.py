@@ -16,6 +16,7 @@ from tests import cpp_loader, gpu_kernels
 from tests.helpers import encode
 from tfctr.integrations.sklearn import CTRClassifier
 from tfctr.models._averaging import AverageWeights
+from tfctr.models._counting import counts_of
 from tfctr.training._family import safe_epochs
 
 QUICK = {"model": "linear", "members": 1, "epochs": 4, "verbose": 0}
@@ -119,6 +120,16 @@ def test_members_stop_short_of_an_epoch_after_which_the_loss_shoots_up():
     assert safe_epochs(steady) == safe_epochs([*steady, 0.571, 0.572]) == 4
     assert safe_epochs([*steady, 0.65, 0.7]) == 3
     assert safe_epochs([0.5, 0.6, 0.7]) == safe_epochs([0.5]) == 1
+
+
+def test_a_large_logs_pilot_goes_on_from_a_plateau_and_takes_in_all_the_rows(monkeypatch, capsys):
+    monkeypatch.setattr("tfctr.training._recipe.SMALL_LOG", 1000)
+    monkeypatch.setattr("tfctr.training._recipe._MIN_GAIN", 0.1)
+    model = tfctr.train(day(), "click", model=own_model, members=1)
+    assert "1 of 1: one more epoch of the pilot" in capsys.readouterr().out
+    (counts,) = counts_of(model)
+    assert counts.update(model.spec.dataset(day())) == 0
+    assert tfctr.evaluate(model, day(seed=1)).auc > 0.75
 
 
 def own_model(spec):

@@ -58,13 +58,14 @@ class Family:
     Attributes:
         model: The one network that is compiled. It takes each one's weights in turn.
         epochs: What the pilot found.
+        has_plateau: Whether the epoch after its best was about as good, so that one more is safe.
     """
 
     def __init__(self, make: Callable[[], Model], settings: Settings) -> None:
         self._make, self._settings = make, settings
         with settings.strategy.scope():
             self.model = make()
-        self.epochs, self._fits = 1, 0
+        self.epochs, self.has_plateau, self._fits = 1, False, 0
 
     @property
     def name(self) -> str:
@@ -77,10 +78,12 @@ class Family:
         self._fit(train, epochs, [stop], validation_data=valid, verbose=verbose)
         safe = safe_epochs(stop.losses) if stop.losses else epochs
         self.epochs = min(safe, stop.best_epoch + 1)
+        following = stop.losses[stop.best_epoch + 1 :]
+        self.has_plateau = bool(following) and following[0] <= stop.best + min_delta
 
-    def train_on(self, rows: tf.data.Dataset) -> None:
-        """Goes on from the present weights."""
-        self._fit(rows, self.epochs, [], verbose=self._settings.verbose)
+    def train_on(self, rows: tf.data.Dataset, epochs: int | None = None) -> None:
+        """Goes on from the present weights, by default for as long as the pilot did."""
+        self._fit(rows, epochs or self.epochs, [], verbose=self._settings.verbose)
 
     def train_anew(self, rows: tf.data.Dataset, verbose: int) -> None:
         """Starts from new weights. The counts stay, and take in any rows that they lack."""

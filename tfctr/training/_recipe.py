@@ -90,9 +90,8 @@ class Recipe:
 
         if self.valid is None:
             rows = self.batches(spec, source, rows.batching.batch_size)
-        verbose = self._verbosity * (spec.num_rows >= SMALL_LOG)
         members = [
-            self._members(family, kind.members, rows, verbose)
+            self._members(family, kind.members, rows, is_large=spec.num_rows >= SMALL_LOG)
             for family, kind in zip(families, kinds, strict=True)
         ]
         model = self._joined(spec, members, shares)
@@ -117,15 +116,19 @@ class Recipe:
             random.setstate(state)
 
     def _members(
-        self, family: Family, count: int, rows: tf.data.Dataset, verbose: int
+        self, family: Family, count: int, rows: tf.data.Dataset, is_large: bool
     ) -> list[Model]:
-        """Where no rows were held back from the pilot, it is the first."""
+        """The pilot is the first if it lacks no rows, or if a large log's can safely go on."""
         members = []
         for number in range(count):
-            if number or self.valid is None:
+            title = f"{family.name} {number + 1} of {count}"
+            if number == 0 and self.valid is None and is_large and family.has_plateau:
+                self.say(f"{title}: one more epoch of the pilot, on all the rows")
+                family.train_on(rows, epochs=1)
+            elif number or self.valid is None:
                 length = f"{family.epochs} epoch{'s' * (family.epochs > 1)}"
-                self.say(f"{family.name} {number + 1} of {count}: {length} on all the rows")
-                family.train_anew(rows, verbose)
+                self.say(f"{title}: {length} on all the rows")
+                family.train_anew(rows, self._verbosity * is_large)
             members.append(family.kept() if number + 1 < count else family.model)
         return members
 
