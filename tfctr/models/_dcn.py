@@ -25,13 +25,17 @@ class CrossOptions(DeepOptions):
 
 
 def deep_and_cross(parts: Parts, cross_layer: Callable[..., keras.layers.Layer]) -> Term:
-    """The logit of a cross network and an MLP, side by side or one after the other."""
-    options, x = parts.options, parts.x0
+    """The logit of a cross network and an MLP, side by side or one after the other.
+
+    Counts pass the cross network by: crossing them costs much, and gains nothing.
+    """
+    options = parts.options
+    x = x0 = parts.x0_without_counts
     for i in range(options.num_cross_layers):
-        x = cross_layer(name=f"cross_{i}", dtype=parts.policy_for(parts.x0))(parts.x0, x)
+        x = cross_layer(name=f"cross_{i}", dtype=parts.policy_for(x0))(x0, x)
     if options.structure == "stacked" or not options.hidden_units:
-        return parts.logit(parts.mlp(x))
-    return parts.logit(parts.join([x, parts.mlp(parts.x0)]))
+        return parts.logit(parts.mlp(parts.join([x, *parts.counts])))
+    return parts.logit(parts.join([x, *parts.counts, parts.mlp(parts.x0)]))
 
 
 @keras.saving.register_keras_serializable("tfctr")

@@ -45,15 +45,23 @@ class Parts:
         return pool_slots(self.options.spec, self.slots)
 
     @functools.cached_property
+    def counts(self) -> list[KerasTensor]:
+        """The click rates and counts as `[batch, k]`, in a list that is empty without any."""
+        o = self.options
+        if not o.counts:
+            return []
+        keywords = {"dtype": o.policy, "name": "counts", **o.count_options}
+        return [(o.shared_counts or layers.Counts(o.spec, **keywords))(self.inputs)]
+
+    @functools.cached_property
     def memory(self) -> list[KerasTensor]:
         """HCNet's vectors and the counts, each `[batch, k]`, as far as the model has them."""
-        o, parts = self.options, []
-        if o.hcnet is not None:
-            parts.append(self.flat(o.hcnet(self.inputs["keys"], self.fields)))
-        if o.counts:
-            keywords = {"dtype": o.policy, "name": "counts", **o.count_options}
-            parts.append((o.shared_counts or layers.Counts(o.spec, **keywords))(self.inputs))
-        return parts
+        return [*self._remembered_pairs, *self.counts]
+
+    @functools.cached_property
+    def _remembered_pairs(self) -> list[KerasTensor]:
+        hcnet = self.options.hcnet
+        return [] if hcnet is None else [self.flat(hcnet(self.inputs["keys"], self.fields))]
 
     @functools.cached_property
     def ranks(self) -> list[KerasTensor]:
@@ -66,13 +74,21 @@ class Parts:
     @functools.cached_property
     def x0(self) -> KerasTensor:
         """The embeddings, any dense features that enter as they are, and `memory`, joined."""
+        return self.join([*self._features, *self.memory])
+
+    @functools.cached_property
+    def x0_without_counts(self) -> KerasTensor:
+        """For layers whose cost grows with the square of their width."""
+        return self.join([*self._features, *self._remembered_pairs]) if self.counts else self.x0
+
+    @functools.cached_property
+    def _features(self) -> list[KerasTensor]:
         spec = self.options.spec
         sparse = [i for i, field in enumerate(spec.fields) if not field.is_dense]
         if self.options.embed_dense or len(sparse) == len(spec.fields):
-            return self.join([self.flat(self.fields), *self.memory])
+            return [self.flat(self.fields)]
         embedded = [self.flat(keras.ops.take(self.fields, sparse, axis=1))] if sparse else []
-        dense = layers.DenseFeatures(spec, name="dense_features")
-        return self.join([*embedded, dense(self.inputs), *self.memory])
+        return [*embedded, layers.DenseFeatures(spec, name="dense_features")(self.inputs)]
 
     def mixed_fields(self, most: int) -> KerasTensor:
         """`fields` or, if there are more than `most`, that many learnt weighted sums of them."""
