@@ -32,7 +32,7 @@ class Fused:
             with tf.GradientTape(watch_accessed_variables=False) as tape:
                 tape.watch(x)
                 y = function(x, *others)
-            return tape.gradient(y, x, upstream)
+            return tf.convert_to_tensor(tape.gradient(y, x, upstream))
 
         self._forward, self._backward = Compiled(function), Compiled(gradient)
 
@@ -41,3 +41,21 @@ class Fused:
             return self._forward(x, *others), lambda dy: self._backward(dy, x, *others)
 
         return tf.custom_gradient(with_gradient)(x)
+
+
+class Gather:
+    """`tf.gather` from a Keras variable, twice as fast, with the same sparse gradient."""
+
+    def __init__(self, variable: Any) -> None:
+        self._variable = variable
+        self._gather = Compiled(lambda ids: tf.gather(variable.value, ids))
+
+    def __call__(self, ids: tf.Tensor) -> tf.Tensor:
+        rows, shape = tf.stop_gradient(self._gather(ids)), list(self._variable.shape)
+
+        def gradient(upstream: tf.Tensor) -> tf.IndexedSlices:
+            values = tf.reshape(upstream, [-1, *shape[1:]])
+            return tf.IndexedSlices(values, tf.reshape(ids, [-1]), tf.constant(shape))
+
+        # Given the variable itself, `custom_gradient` would read all of it.
+        return tf.custom_gradient(lambda handle: (rows, gradient))(self._variable.value.handle)

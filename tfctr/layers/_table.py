@@ -47,6 +47,8 @@ class Table(keras.layers.Layer):
         self.table = self.add_weight(
             name="table", shape=self._shape, initializer=self.initializer, autocast=False
         )
+        self._dense_gather = _xla.Fused(tf.gather)
+        self._sparse_gather = _xla.Gather(self.table)
         if self.l2 and not self.is_small:
             count = {"initializer": "zeros", "dtype": "int64", "trainable": False}
             count["aggregation"] = "none"  # Every replica counts the lookups of all.
@@ -63,8 +65,14 @@ class Table(keras.layers.Layer):
 
     def lookup(self, ids: tf.Tensor, training: bool | None) -> tf.Tensor:
         """Returns the rows at `ids`, whose gradient is sparse, and adds the penalty."""
-        rows = tf.gather(self.table.value, ids)
-        if training and self.l2 and self.trainable and not self.is_grown:
+        penalized = training and self.l2 and self.trainable and not self.is_grown
+        if penalized and self.is_small:  # The penalty makes the gradient dense.
+            rows = self._dense_gather(tf.convert_to_tensor(self.table.value), ids)
+        elif training and self.trainable:
+            rows = self._sparse_gather(ids)
+        else:
+            rows = tf.gather(self.table.value, ids)
+        if penalized:
             if self.is_small:
                 self.add_loss(2 * self.l2 * tf.nn.l2_loss(self.table.value))
             else:
