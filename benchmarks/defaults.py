@@ -46,6 +46,14 @@ def parts(split: data.Split) -> Figures:
         yield change, f"{max(_aucs('CountNet', split, epochs=6, exact_keys=True, **options)):.4f}"
 
 
+def precision(split: data.Split) -> Figures:
+    """The best of three epochs of a DCN-V2 that is large enough for bfloat16, for two seeds."""
+    for bfloat16 in True, False:
+        options = {"hidden_units": [450] * 3, "counts": False, "bfloat16": bfloat16}
+        aucs = (max(_aucs("DCNv2", split, epochs=3, seed=seed, **options)) for seed in (0, 1))
+        yield "bfloat16" if bfloat16 else "float32", " ".join(f"{auc:.4f}" for auc in aucs)
+
+
 def request(split: data.Split) -> Figures:
     """Milliseconds for 512 rows in the C++ loader, the median of seven rounds in turns."""
     trained = tfctr.train(split.train, split.label, epochs=1, verbose=0)
@@ -61,9 +69,14 @@ def request(split: data.Split) -> Figures:
 
 
 def _aucs(
-    name: str, split: data.Split, epochs: int, exact_keys: bool = False, **options: Any
+    name: str,
+    split: data.Split,
+    epochs: int,
+    exact_keys: bool = False,
+    seed: int = 0,
+    **options: Any,
 ) -> list[float]:
-    keras.utils.set_random_seed(0)
+    keras.utils.set_random_seed(seed)
     spec = tfctr.FeatureSpec.infer(split.train, split.label, exact_keys=exact_keys)
     model = getattr(tfctr.models, name)(spec, **options)
     history = model.fit(split.train, validation_data=split.valid, epochs=epochs, verbose=0)
@@ -71,7 +84,7 @@ def _aucs(
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (epochs, penalty, parts, request)}
+    checks = {check.__name__: check for check in (epochs, penalty, parts, precision, request)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("sets", nargs="+", choices=(*data.SMALL, *data.LARGE, "demo"))
