@@ -50,7 +50,8 @@ _QNN = {"embedding_l2": 0.005, "dropout": 0.1, "num_terms": 4}
 TRIALS = {
     **{f"beauty {model}": Trial("beauty", model) for model in ("DIN", "BST", "DCNv2")},
     **{
-        f"kuairand history {m}": Trial("kuairand", m, ["is_click"]) for m in ("DIN", "BST", "DCNv2")
+        f"kuairand history {model}": Trial("kuairand", model, ["is_click"])
+        for model in ("DIN", "BST", "DCNv2", "train")
     },
     **{
         f"{name} {model} {' '.join(own)}": Trial(
@@ -76,9 +77,19 @@ def accuracy(trial: Trial, folders: list[pathlib.Path], seed: int) -> str:
         split = [_find(folders, f"{trial.data}/{x}.csv") for x in ("train", "valid", "test")]
     train, valid, test = split
     outcomes = [name for name in _LABELS.get(trial.data, ()) if name not in trial.labels]
-    keras.utils.set_random_seed(seed)
-    start = time.process_time()
-    spec = tfctr.FeatureSpec.infer(train, trial.labels, exclude=[*outcomes, *trial.exclude])
+    exclude, start = [*outcomes, *trial.exclude], time.process_time()
+    if trial.model == "train":
+        model = tfctr.train([train, valid], trial.labels, exclude=exclude, seed=seed, verbose=0)
+    else:
+        keras.utils.set_random_seed(seed)
+        spec = tfctr.FeatureSpec.infer(train, trial.labels, exclude=exclude)
+        model = _fit(trial, spec, train, valid)
+    seconds, reports = time.process_time() - start, tfctr.evaluate(model, test)
+    reports = reports.values() if isinstance(reports, dict) else [reports]
+    return f"test AUC {', '.join(f'{report.auc:.4f}' for report in reports)}; {seconds:.0f} s"
+
+
+def _fit(trial: Trial, spec: tfctr.FeatureSpec, train: Any, valid: Any) -> keras.Model:
     model = getattr(tfctr.models, trial.model)(spec, **trial.options)
     callbacks = [keras.callbacks.EarlyStopping(patience=1, restore_best_weights=True)]
     if trial.tuned:
@@ -91,9 +102,7 @@ def accuracy(trial: Trial, folders: list[pathlib.Path], seed: int) -> str:
     model.fit(
         train, validation_data=valid, batch_size=size, epochs=40, callbacks=callbacks, verbose=0
     )
-    seconds, reports = time.process_time() - start, tfctr.evaluate(model, test)
-    reports = reports.values() if isinstance(reports, dict) else [reports]
-    return f"test AUC {', '.join(f'{report.auc:.4f}' for report in reports)}; {seconds:.0f} s"
+    return model
 
 
 def _synthetic(name: str, rows: int) -> tuple[dict[str, Any], keras.Model]:
