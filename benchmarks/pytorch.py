@@ -10,6 +10,7 @@ import numpy as np
 from benchmarks import workload
 
 _BATCHES = 32
+_RATE = 1e-6  # Steps that fit these few batches would slow down on vanishing gradients.
 
 
 def dcn_v2_step(scale: int = 1) -> Callable[[], float]:
@@ -30,8 +31,8 @@ def dcn_v2_step(scale: int = 1) -> Callable[[], float]:
         deep.extend([nn.Linear(inputs, units), nn.ReLU()])
     head = nn.Linear(width + workload.DEEP[-1], 1)
     optimizers = (
-        torch.optim.SparseAdam(table.parameters()),
-        torch.optim.Adam(nn.ModuleList([crosses, deep, head]).parameters(), fused=True),
+        torch.optim.SparseAdam(table.parameters(), _RATE),
+        torch.optim.Adam(nn.ModuleList([crosses, deep, head]).parameters(), _RATE, fused=True),
     )
 
     def step(batch: torch.Tensor, labels: torch.Tensor) -> float:

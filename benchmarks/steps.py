@@ -42,7 +42,10 @@ def of_baseline(
 def _stock_timer(model: keras.Model, x: Any, xla: bool) -> Callable[[], float]:
     model.compile("adam", "binary_crossentropy", jit_compile=xla)
     y = workload.labels(_ROWS)[:, None].astype(np.float32)
-    return _timer(model, tf.data.Dataset.from_tensor_slices((x, y)).batch(workload.BATCH).cache())
+    batches = tf.data.Dataset.from_tensor_slices((x, y)).batch(workload.BATCH).cache()
+    options = tf.data.Options()
+    options.autotune.enabled = False  # Its thread holds up the end of each round for seconds.
+    return _timer(model, batches.with_options(options))
 
 
 def _timer(model: keras.Model, batches: tf.data.Dataset) -> Callable[[], float]:
