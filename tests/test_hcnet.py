@@ -122,3 +122,23 @@ def test_hashes_are_uniform_independent_and_the_same_under_xla():
 def test_bad_arguments(use, message):
     with pytest.raises(ValueError, match=message):
         use()
+
+
+@pytest.mark.parametrize("in_graph", [False, True])
+def test_many_lookups_keep_the_sparse_gradient_of_a_plain_gather(in_graph):
+    rng = np.random.default_rng(0)
+    codebook, keys = HashCodebook(50, 3), rng.integers(2**40, size=(4, 300))
+    codebook.build()
+    factors = rng.normal(size=(4, 300, 2, 3)).astype("float32")
+
+    def gradient():
+        with tf.GradientTape() as tape:
+            total = tf.reduce_sum(codebook(keys, training=True) * factors)
+        return total, tape.gradient(total, codebook.table.value)
+
+    total, sparse = (tf.function(gradient) if in_graph else gradient)()
+    addresses, expected = codebook.addresses(keys).numpy(), np.zeros((50, 3))
+    np.add.at(expected, addresses, factors)
+    assert isinstance(sparse, tf.IndexedSlices)
+    np.testing.assert_allclose(tf.convert_to_tensor(sparse), expected, atol=1e-4)
+    np.testing.assert_allclose(total, (codebook.table.numpy() * expected).sum(), atol=1e-4)

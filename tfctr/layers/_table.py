@@ -12,6 +12,7 @@ from tfctr.features.kinds._field import MAX_ROWS
 
 # Up to this many numbers, updating a whole table costs about as little as updating a batch's rows.
 SMALL_TABLE = 1 << 21
+_MANY_LOOKUPS = 500  # In a row. For fewer, XLA's faster gather does not repay its call.
 
 
 class Table(keras.layers.Layer):
@@ -68,7 +69,7 @@ class Table(keras.layers.Layer):
         penalized = training and self.l2 and self.trainable and not self.is_grown
         if penalized and self.is_small:  # The penalty makes the gradient dense.
             rows = self._dense_gather(tf.convert_to_tensor(self.table.value), ids)
-        elif training and self.trainable:
+        elif training and (tf.TensorShape(ids.shape)[1:].num_elements() or 0) >= _MANY_LOOKUPS:
             rows = self._sparse_gather(ids)
         else:
             rows = tf.gather(self.table.value, ids)
