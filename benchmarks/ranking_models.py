@@ -42,9 +42,14 @@ class Trial(NamedTuple):
 
 
 _PLAIN = {"counts": False, "batch_norm": True, "averaging": 0}
-# These follow the authors' published settings.
-_FINAL_MLP = {"embedding_dim": 10, "embedding_l2": 0.025, "dropout": 0.4, "num_heads": 5}
-_STREAMS = {"hidden_units": [400], "second_units": [100], "contexts": ["user", "item"]}
+# The authors' settings, but FinalMLP's width and averaging were chosen on validation rows.
+_FINAL_MLP = {"embedding_dim": 24, "averaging": 1, "embedding_l2": 0.025, "dropout": 0.4}
+_STREAMS = {
+    "hidden_units": [400],
+    "second_units": [100],
+    "contexts": ["user", "item"],
+    "num_heads": 5,
+}
 _QNN = {"embedding_l2": 0.005, "dropout": 0.1, "num_terms": 4}
 
 TRIALS = {
