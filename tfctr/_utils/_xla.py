@@ -25,7 +25,7 @@ class Compiled:
 
 
 class Fused:
-    """The same for a function and its gradient, which only its first argument gets."""
+    """The same for a function and its dense gradient, which only its first argument gets."""
 
     def __init__(self, function: Callable[..., tf.Tensor]) -> None:
         def gradient(upstream: tf.Tensor, x: tf.Tensor, *others: tf.Tensor) -> tf.Tensor:

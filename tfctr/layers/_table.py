@@ -65,19 +65,21 @@ class Table(keras.layers.Layer):
         return self._shape[0] * self._shape[1] <= SMALL_TABLE
 
     def lookup(self, ids: tf.Tensor, training: bool | None) -> tf.Tensor:
-        """Returns the rows at `ids`, whose gradient is sparse, and adds the penalty."""
+        """Returns the rows at `ids`, and adds the penalty.
+
+        Their gradient is sparse, unless a small table's penalty touches every row anyway.
+        """
         penalized = training and self.l2 and self.trainable and not self.is_grown
-        if penalized and self.is_small:  # The penalty makes the gradient dense.
-            rows = self._dense_gather(tf.convert_to_tensor(self.table.value), ids)
-        elif training and (tf.TensorShape(ids.shape)[1:].num_elements() or 0) >= _MANY_LOOKUPS:
+        if penalized and self.is_small:
+            table = tf.convert_to_tensor(self.table.value)
+            self.add_loss(2 * self.l2 * tf.nn.l2_loss(table))
+            return tf.cast(self._dense_gather(table, ids), self.compute_dtype)
+        if training and (tf.TensorShape(ids.shape)[1:].num_elements() or 0) >= _MANY_LOOKUPS:
             rows = self._sparse_gather(ids)
         else:
             rows = tf.gather(self.table.value, ids)
         if penalized:
-            if self.is_small:
-                self.add_loss(2 * self.l2 * tf.nn.l2_loss(self.table.value))
-            else:
-                self._penalize_rows(ids, rows)
+            self._penalize_rows(ids, rows)
         return tf.cast(rows, self.compute_dtype)
 
     def _penalize_rows(self, ids: tf.Tensor, rows: tf.Tensor) -> None:
