@@ -9,16 +9,15 @@ import numpy as np
 
 from benchmarks import workload
 
-_BATCHES = 32
-_RATE = 1e-6  # Steps that fit these few batches would slow down on vanishing gradients.
+_RATE = 1e-6  # So that it does not fit these few batches. A step's arithmetic is the same.
 
 
-def dcn_v2_step(scale: int = 1) -> Callable[[], float]:
+def dcn_v2_step() -> Callable[[], float]:
     import torch  # Only this contender's process pays for it.
     from torch import nn
 
-    sizes, rows = workload.sizes(scale), _BATCHES * workload.BATCH
-    ids = np.stack(list(workload.ids(rows, scale).values()), axis=1) + np.cumsum([0, *sizes[:-1]])
+    sizes, rows = workload.SIZES, workload.STEP_ROWS
+    ids = np.stack(list(workload.ids(rows).values()), axis=1) + np.cumsum([0, *sizes[:-1]])
     xs = torch.from_numpy(ids).split(workload.BATCH)
     ys = torch.from_numpy(workload.labels(rows)).float().split(workload.BATCH)
 

@@ -12,8 +12,6 @@ import tensorflow as tf
 import tfctr
 from benchmarks import baselines, workload
 
-_BATCHES = 32
-_ROWS = _BATCHES * workload.BATCH
 _SECONDS = 1.5
 
 
@@ -26,7 +24,7 @@ def hashed_log(rows: int, scale: int) -> tuple[dict[str, np.ndarray], tfctr.Feat
 
 
 def of_tfctr(build: Callable[..., keras.Model], scale: int = 1, **options: Any) -> Callable:
-    log, spec = hashed_log(_ROWS, scale)
+    log, spec = hashed_log(workload.STEP_ROWS, scale)
     return _timer(build(spec, **options), spec.dataset(log, workload.BATCH))
 
 
@@ -36,12 +34,12 @@ def of_baseline(
     keras.config.set_dtype_policy(policy)  # Each contender has a process of its own.
     ids = baselines.inputs()
     model = keras.Model(ids, build(ids, workload.sizes(scale), **options))
-    return _stock_timer(model, workload.ids(_ROWS, scale), xla)
+    return _stock_timer(model, workload.ids(workload.STEP_ROWS, scale), xla)
 
 
 def _stock_timer(model: keras.Model, x: Any, xla: bool) -> Callable[[], float]:
     model.compile("adam", "binary_crossentropy", jit_compile=xla)
-    y = workload.labels(_ROWS)[:, None].astype(np.float32)
+    y = workload.labels(workload.STEP_ROWS)[:, None].astype(np.float32)
     batches = tf.data.Dataset.from_tensor_slices((x, y)).batch(workload.BATCH).cache()
     options = tf.data.Options()
     options.autotune.enabled = False  # Its thread holds up the end of each round for seconds.

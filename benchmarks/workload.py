@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 BATCH = 1024
+STEP_ROWS = 32 * BATCH  # The rows that a race of training steps goes over.
 SIZES = [64] * 13 + [
     1460, 583, 305_000, 120_000, 305, 24, 12_517, 633, 3, 93_145, 5683, 220_000, 3194,
     27, 14_992, 140_000, 10, 5652, 2173, 4, 150_000, 18, 15, 8600, 105, 9000,
