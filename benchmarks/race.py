@@ -1,5 +1,6 @@
 """Times contenders in turns, each in its own process, so that both drift and memory are fair."""
 
+import functools
 import multiprocessing
 import os
 import resource
@@ -16,6 +17,16 @@ Contender = Callable[[], Callable[[], float]]
 class Result(NamedTuple):
     seconds: float
     peak_megabytes: float
+
+
+def unpooled(contender: Contender) -> Contender:
+    """Runs a baseline on TensorFlow's own default allocator, which importing tfctr replaces."""
+    return functools.partial(_without_pool, contender)
+
+
+def _without_pool(contender: Contender) -> Callable[[], float]:
+    os.environ["TF_CPU_ALLOCATOR_USE_BFC"] = "false"
+    return contender()
 
 
 def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Result]:

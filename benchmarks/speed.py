@@ -1,10 +1,11 @@
 """Races tfctr against its baselines: `python -m benchmarks.speed [NAME ...]`."""
 
 import argparse
+import re
 from functools import partial
 
 from benchmarks import baselines, ours, pipelines, pytorch, steps
-from benchmarks.race import Contender, race
+from benchmarks.race import Contender, race, unpooled
 
 
 def _step_race(name: str, scale: int = 1, **options: bool) -> dict[str, Contender]:
@@ -13,16 +14,16 @@ def _step_race(name: str, scale: int = 1, **options: bool) -> dict[str, Contende
     return {
         "tfctr": own,
         "tfctr, float32": partial(own, bfloat16=False),
-        "stock, XLA": partial(baseline, xla=True),
-        "stock": partial(baseline, xla=False),
-        "stock, bfloat16": partial(baseline, xla=False, policy="mixed_bfloat16"),
+        "stock, XLA": unpooled(partial(baseline, xla=True)),
+        "stock": unpooled(partial(baseline, xla=False)),
+        "stock, bfloat16": unpooled(partial(baseline, xla=False, policy="mixed_bfloat16")),
+        "stock, XLA, pooled": partial(baseline, xla=True),
     }
 
 
 def _pipeline_race(job: str, *args: int | str) -> dict[str, Contender]:
-    return {
-        side: partial(getattr(pipelines, f"{job}_{side}"), *args) for side in ("tfctr", "stock")
-    }
+    own, stock = (partial(getattr(pipelines, f"{job}_{x}"), *args) for x in ("tfctr", "stock"))
+    return {"tfctr": own, "stock": unpooled(stock)}
 
 
 _memonet = partial(steps.of_tfctr, ours.memonet)
@@ -41,8 +42,9 @@ RACES: dict[str, dict[str, Contender]] = {
     "memonet-step": {
         "tfctr": _memonet,
         "tfctr, float32": partial(_memonet, bfloat16=False),
-        "literal": _literal,
-        "literal, bfloat16": partial(_literal, policy="mixed_bfloat16"),
+        "literal": unpooled(_literal),
+        "literal, bfloat16": unpooled(partial(_literal, policy="mixed_bfloat16")),
+        "literal, pooled": _literal,
     },
     "memonet-step-variants": {
         "tfctr": _memonet,
@@ -51,11 +53,12 @@ RACES: dict[str, dict[str, Contender]] = {
     },
     "memonet-step-attentive": {
         "tfctr": partial(_memonet, restore="attentive"),
-        "literal": partial(_literal, attentive=True),
+        "literal": unpooled(partial(_literal, attentive=True)),
     },
     "memonet-step-10m": {
         "tfctr": partial(_memonet, num_codewords=10_000_000),
-        "literal": partial(_literal, codewords=10_000_000),
+        "literal": unpooled(partial(_literal, codewords=10_000_000)),
+        "literal, pooled": partial(_literal, codewords=10_000_000),
     },
     "adapt": _pipeline_race("adapt", 100_000),
     "read": _pipeline_race("read", 200_000),
@@ -77,10 +80,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(RACES)}")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--without", metavar="PATTERN", help="contenders to leave out, by name")
     args = parser.parse_args()
     print("| Race | Contender | ms | Ratio | Peak MB |\n| --- | --- | --- | --- | --- |")
     for name in args.names or RACES:
-        results = race(RACES[name], args.rounds)
+        chosen = {
+            k: x for k, x in RACES[name].items() if not re.search(args.without or "$^", k)
+        }
+        results = race(chosen, args.rounds)
         first = next(iter(results.values())).seconds
         for contender, (seconds, peak) in results.items():
             figures = f"{seconds * 1000:,.2f} | {seconds / first:.2f} | {peak:,.0f}"

@@ -29,7 +29,8 @@ def runtime(library=LIBRARY, xla=False):
         [sys.executable, "-I", "-S", script, library, str(xla)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"},
+        # A stock server has the default allocator, which importing tfctr has changed here.
+        env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3", "TF_CPU_ALLOCATOR_USE_BFC": "false"},
     )
     lock = threading.Lock()
 

@@ -10,6 +10,10 @@ if keras.backend.backend() != "tensorflow":
         "Set KERAS_BACKEND=tensorflow before Keras is imported."
     )
 
+from tfctr._utils import _allocator
+
+_allocator.pool_tensors()
+
 from tfctr import (
     datasets,
     evaluation,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfctr._utils import _allocator
 from tfctr.data._rows import EncodedRows, Totals
 from tfctr.io import DataError
 
@@ -67,7 +68,7 @@ def _fits(count: int, sizes: int | np.ndarray, steps: int) -> bool:
 
 def _structured(window: np.ndarray, labels: Sequence[str], totals: Totals) -> Any:
     """`x`, `(x, label)` or `(x, label, weight)`. Several labels, and their weights, are dicts."""
-    x = {name: np.ascontiguousarray(window[name]) for name in window.dtype.names or ()}
+    x = {name: _allocator.copy(window[name]) for name in window.dtype.names or ()}
     parts = [_by_label(labels, x.pop("label")[..., None])] if labels else []
     if "weight" in x:
         means = np.where(totals.weights > 0, totals.weights / totals.rows, 1)

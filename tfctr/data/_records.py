@@ -1,5 +1,6 @@
 """Encoded rows, kept so that later epochs parse no text, and read back in order or shuffled."""
 
+import io
 import math
 import tempfile
 import threading
@@ -7,6 +8,8 @@ import weakref
 from collections.abc import Iterator
 
 import numpy as np
+
+from tfctr._utils import _allocator
 
 MEMORY_BYTES = 64 << 20
 _WINDOW_BYTES = 32 << 20
@@ -16,27 +19,35 @@ _CHUNKS_PER_WINDOW = 512
 class Records:
     """Fixed-size records in memory or, past 64 MB, in a nameless file in the temporary folder.
 
-    They are read a window at a time. The system removes the file when the object or the process
-    is gone.
+    They are all appended first, and then read a window at a time. The system removes the file when
+    the object or the process is gone.
     """
 
     def __init__(self, dtype: np.dtype) -> None:
         self.dtype = dtype
-        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._file: io.BufferedIOBase | None = None
+        self._held: list[np.ndarray] = []
         self._lock = threading.Lock()
         self._length = 0
         self._chunk = max(_WINDOW_BYTES // _CHUNKS_PER_WINDOW // dtype.itemsize, 1)
 
     def append(self, records: np.ndarray) -> None:
+        self._held.append(records)
+        self._length += len(records)
+        if self._length * self.dtype.itemsize <= MEMORY_BYTES:
+            return
         try:
-            self._file.write(records.view(np.uint8).data)
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            self._file.writelines(part.view(np.uint8).data for part in self._held)
+            self._file.flush()
         except OSError as error:
             raise OSError(
                 f"Cannot keep the encoded rows, {self.dtype.itemsize} bytes each, in "
                 f"{tempfile.gettempdir()} ({error}). Set TMPDIR to a folder with more room."
             ) from None
-        self._length += len(records)
+        self._held.clear()
 
     def windows(self, seed: tuple[int, ...] | None) -> Iterator[np.ndarray]:
         """Yields runs of consecutive records or, given a seed, random parts in random order.
@@ -54,7 +65,8 @@ class Records:
         for index in range(count):
             chunks = np.arange(_CHUNKS_PER_WINDOW) * count + (turns + index) % count
             records = self._read(chunks * self._chunk, self._chunk).view(f"V{self.dtype.itemsize}")
-            yield records.take(rng.permutation(len(records))).view(self.dtype)
+            mixed = _allocator.empty(records.shape, records.dtype)
+            yield records.take(rng.permutation(len(records)), 0, mixed, "clip").view(self.dtype)
 
     def sample(self, size: int) -> np.ndarray:
         """Up to so many records, drawn at random."""
@@ -63,8 +75,11 @@ class Records:
 
     def _read(self, starts: np.ndarray, size: int) -> np.ndarray:
         sizes = np.clip(self._length - starts, 0, size)
-        records = np.empty(sizes.sum(), self.dtype)
+        records = _allocator.empty((int(sizes.sum()),), self.dtype)
         with self._lock:
+            if self._file is None:
+                self._file = io.BytesIO(b"".join(x.view(np.uint8).data for x in self._held))
+                self._held.clear()
             for start, count, end in zip(starts, sizes, sizes.cumsum(), strict=True):
                 self._file.seek(int(start) * self.dtype.itemsize)
                 self._file.readinto(records[end - count : end].view(np.uint8).data)

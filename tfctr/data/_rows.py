@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfctr._utils import _parallel
+from tfctr._utils import _allocator, _parallel
 from tfctr.data._records import MEMORY_BYTES, Records
 from tfctr.io import DataError, Source
 from tfctr.io._blank_rows import read_rows
@@ -176,7 +176,7 @@ class EncodedRows:
 
     def _encode_block(self, chosen: tuple[Block, dict[str, np.ndarray]]) -> np.ndarray:
         block, targets = chosen
-        rows = np.empty(len(block), self.dtype)
+        rows = _allocator.empty((len(block),), self.dtype)
         for name, tensor in {**self.reading.encoding.encode(block), **targets}.items():
             rows[name] = tensor
         return rows

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from tfctr._utils import _allocator
 from tfctr.features.kinds._feature import Raw
 from tfctr.features.kinds._field import Encoded, Field
 from tfctr.features.kinds._text_feature import TextFeature
@@ -58,8 +59,9 @@ class Categorical(TextFeature):
         columns = [field.feature.read(block).dictionary_encode() for field in fields]
         text = _text.to_tensor(pa.concat_arrays([column.dictionary for column in columns]))
         counts = [len(column.dictionary) for column in columns]
-        positions = np.stack([column.indices for column in columns])
-        positions += np.cumsum([0, *counts[:-1]], dtype=np.int32)[:, None]
-        found = vocabularies.look_up(fields, text, counts)
-        ids, codes = (tf.transpose(tf.gather(x, positions)) for x in found)
+        places = _allocator.empty((len(columns), len(block)), np.dtype(np.int32))
+        for own, column, start in zip(places, columns, np.cumsum([0, *counts]), strict=False):
+            np.add(column.indices, np.int32(start), own)
+        places = tf.transpose(places)
+        ids, codes = (tf.gather(x, places) for x in vocabularies.look_up(fields, text, counts))
         return Encoded(ids, tf.ones_like(ids, tf.float32), codes)
