@@ -109,6 +109,26 @@ def test_works_beside_legacy_keras_and_touches_no_network():
     assert python(IMPORT, env={**os.environ, "TF_USE_LEGACY_KERAS": "1"}) == "(200, 1) []\n"
 
 
+POOLED = """
+import tensorflow as tf
+import tfctr
+
+tf.config.threading.set_intra_op_parallelism_threads(1)  # Refused once any op has run.
+x = tf.zeros([1 << 20])
+try:
+    print(tf.config.experimental.get_memory_info("CPU:0")["current"] >= 4 << 20)
+except ValueError:  # Only the pool keeps figures.
+    print(False)
+"""
+
+
+@pytest.mark.parametrize(("chosen", "pooled"), [({}, True), ({"USE_BFC": "false"}, False)])
+def test_tensors_are_pooled_unless_the_environment_says_otherwise(chosen, pooled):
+    env = {name: x for name, x in os.environ.items() if "BFC" not in name}
+    env |= {f"TF_CPU_ALLOCATOR_{name}": x for name, x in chosen.items()}
+    assert python(POOLED, env=env) == f"{pooled}\n"
+
+
 def test_tomorrow_resumes_from_today(trained, tmp_path, capsys):
     folder, _ = trained
     tomorrow = tfctr.datasets.synthetic_clicks(3000, seed=1).to_pandas()

@@ -10,10 +10,6 @@ if keras.backend.backend() != "tensorflow":
         "Set KERAS_BACKEND=tensorflow before Keras is imported."
     )
 
-from tfctr._utils import _allocator
-
-_allocator.pool_tensors()
-
 from tfctr import (
     datasets,
     evaluation,
@@ -26,6 +22,7 @@ from tfctr import (
     optimizers,
     serving,
 )
+from tfctr._utils import _allocator
 from tfctr.data._history import with_history
 from tfctr.data._split import split
 from tfctr.evaluation._comparison import compare
@@ -48,6 +45,8 @@ from tfctr.training._calibrate import calibrate
 from tfctr.training._grow import grow
 from tfctr.training._retrain import retrain
 from tfctr.training._train import train
+
+_allocator.pool_tensors()
 
 __version__ = importlib.metadata.version("tfctr")
 
