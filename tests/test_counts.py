@@ -11,6 +11,7 @@ import tfctr
 from tests.helpers import encode
 from tfctr._utils import _bloom
 from tfctr.layers import BucketRanks, Counts
+from tfctr.layers._count_table import Entries, Tally
 
 COMBINATIONS = [["user"], ["item"], ["user", "item"]]
 
@@ -234,3 +235,19 @@ def test_bucket_ranks():
     spec = tfctr.FeatureSpec(features).adapt(log)
     expected = np.array([[-3, -1, 1, 3, 0], [2, 2, -2, -2, -2]]).T / 8 * np.sqrt(12)
     np.testing.assert_allclose(BucketRanks(spec)(encode(spec, log)), expected, atol=1e-6)
+
+
+@given(st.integers(1, 400), st.integers(0, 99))
+def test_a_full_tally_keeps_the_heaviest_entries_of_any_combination(capacity, seed):
+    rng = np.random.default_rng(seed)
+    keys = rng.choice(rng.integers(-(2**52), 2**52, 100) << 11, 900) + rng.integers(1, 4, 900)
+    entries = Entries(keys, rng.random((900, 2, 2), np.float32))
+    tally = Tally(capacity, entries.take(np.arange(300)).by_combination(4))
+    tally.add(entries.take(np.arange(300, 900)).by_combination(4))
+
+    totals = pd.DataFrame(entries.sums.reshape(-1, 4)).groupby(keys).sum()
+    heaviest = totals.loc[totals[[0, 2]].max(axis=1).nlargest(capacity).index].sort_index()
+    kept = tally.entries()
+    kept = kept.take(np.argsort(kept.keys))
+    np.testing.assert_equal(kept.keys, heaviest.index)
+    np.testing.assert_allclose(kept.sums.reshape(-1, 4), heaviest, rtol=1e-5)

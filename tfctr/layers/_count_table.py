@@ -4,12 +4,13 @@ The low bits of a key say which combination of fields it belongs to, counted fro
 empty place. An *entry* is a key with a fold in the bits above those.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from tfctr._utils import _hashing
+from tfctr._utils import _hashing, _parallel
 
 WAYS = 8  # The places in a bucket. Their keys fill one cache line.
 FOLDS = 8
@@ -18,7 +19,7 @@ MAX_COMBINATIONS = (1 << FOLD_SHIFT) - 1
 KEY_BITS = -(FOLDS << FOLD_SHIFT)
 
 _FOLD_BITS = (FOLDS - 1) << FOLD_SHIFT
-_MIN_PENDING = 1 << 21
+_MIN_PENDING = 1 << 22
 _UNEVEN = 2  # Times √n, which is six standard deviations of the size of a fold.
 
 
@@ -31,42 +32,70 @@ class Entries(NamedTuple):
     def merged(self) -> tuple["Entries", np.ndarray]:
         """Sums equal keys. Also returns where each entry went."""
         encoded = pa.array(self.keys).dictionary_encode()
-        places, columns = np.asarray(encoded.indices), self.sums.reshape(-1, 2 * self.sums.shape[1])
-        sums = np.stack([np.bincount(places, x).astype(np.float32) for x in columns.T], axis=1)
-        return Entries(
-            np.asarray(encoded.dictionary), sums.reshape(-1, *self.sums.shape[1:])
-        ), places
+        keys, places = np.asarray(encoded.dictionary), np.asarray(encoded.indices)
+        # As a complex number, a label's two sums are added in one quick pass.
+        sums = np.zeros((len(keys), self.sums.shape[1]), np.complex128)
+        for own, x in zip(sums.T, self.sums.view(np.complex64)[..., 0].T, strict=True):
+            np.add.at(own, places, x.astype(own.dtype))
+        return Entries(keys, sums.astype(np.complex64)[..., None].view(np.float32)), places
 
     def take(self, rows: np.ndarray) -> "Entries":
-        return Entries(self.keys[rows], self.sums[rows])
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Entries(self.keys[rows], self.sums.take(rows, axis=0))
+
+    def by_combination(self, count: int) -> list["Entries"]:
+        which = self.keys.astype(np.uint8)
+        keys, sums = self.take(np.argsort(which, kind="stable"))
+        ends = np.bincount(which, minlength=1 + count).cumsum()[1:-1]
+        return list(map(Entries, np.split(keys, ends), np.split(sums, ends)))
 
     @property
     def sizes(self) -> np.ndarray:
         return self.sums[:, :, 0].max(axis=1)
 
+    @property
+    def ranks(self) -> np.ndarray:
+        """Numbers that sort by size, and then by key, so that a key's folds fare alike."""
+        # The bits of a float32 that is not negative sort as the number does.
+        return self.sizes.view(np.int32).astype(np.int64) << 32 | self.keys >> 32 & 0xFFFFFFFF
+
+
+def joined(parts: Iterable[Entries]) -> Entries:
+    return Entries(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 class Tally:
-    """Adds entries up. Past its capacity, it forgets those with the least weight."""
+    """Adds entries up. Past its capacity, it forgets those with the least weight.
 
-    def __init__(self, capacity: int, labels: int) -> None:
-        self._capacity = capacity
-        self._parts = [Entries(np.zeros(0, np.int64), np.zeros((0, labels, 2), np.float32))]
+    Each combination is merged apart, which fits the cache and can use every core.
+    """
 
-    def add(self, entries: Entries) -> None:
-        self._parts.append(entries)
-        merged, *pending = (len(part.keys) for part in self._parts)
-        if sum(pending) > max(merged, _MIN_PENDING):
-            self.entries()
+    def __init__(self, capacity: int, start: Sequence[Entries]) -> None:
+        self._capacity, self._merged = capacity, list(start)
+        self._pending: list[Sequence[Entries]] = []
+
+    def add(self, each: Sequence[Entries]) -> None:
+        """Takes the entries of each combination."""
+        self._pending.append(each)
+        if sum(map(_length, self._pending)) > max(2 * _length(self._merged), _MIN_PENDING):
+            self._merge()
 
     def entries(self) -> Entries:
-        if len(self._parts) > 1:
-            entries, _ = Entries(*map(np.concatenate, zip(*self._parts, strict=True))).merged()
-            if len(entries.keys) > self._capacity:
-                entries = entries.take(
-                    np.argpartition(-entries.sizes, self._capacity)[: self._capacity]
-                )
-            self._parts = [entries]
-        return self._parts[0]
+        if self._pending:
+            self._merge()
+        return joined(self._merged)
+
+    def _merge(self) -> None:
+        parts, self._pending = zip(self._merged, *self._pending, strict=True), []
+        self._merged = list(_parallel.ordered_map(lambda x: joined(x).merged()[0], parts))
+        if (excess := _length(self._merged) - self._capacity) > 0:
+            ranks = [own.ranks for own in self._merged]
+            least = np.partition(np.concatenate(ranks), excess)[excess]
+            self._merged = [x.take(r >= least) for x, r in zip(self._merged, ranks, strict=True)]
+
+
+def _length(each: Sequence[Entries]) -> int:
+    return sum(len(own.keys) for own in each)
 
 
 class CountTable(NamedTuple):
@@ -81,8 +110,7 @@ class CountTable(NamedTuple):
         """Places distinct entries. A full bucket keeps the keys with the most weight."""
         by_key, owners = Entries(entries.keys & ~_FOLD_BITS, entries.sums).merged()
         homes = _hashing.bucket(by_key.keys, buckets).numpy()
-        # The bits of a float32 that is not negative sort as the number does.
-        order = np.argsort((homes << 32) - by_key.sizes.view(np.int32))
+        order = np.argsort((homes << 32) - (by_key.ranks >> 32))
         crowds = np.bincount(homes, minlength=buckets)
         ways = np.empty_like(order)
         ways[order] = np.arange(len(order)) - (crowds.cumsum() - crowds)[homes[order]]
@@ -113,6 +141,6 @@ class CountTable(NamedTuple):
         n = self.totals[heavy, :, 0]
         excess = (folds[heavy, :, :, 0].max(axis=1) - n / FOLDS - _UNEVEN * np.sqrt(n)).max(axis=1)
         places = heavy[np.argsort(-excess)[: min(np.count_nonzero(excess > 0), room - 1)]]
-        numbers, chosen = np.zeros(len(folds)), np.zeros((room, *folds.shape[1:]))
+        numbers, chosen = np.zeros(len(folds), np.float32), np.zeros((room, *folds.shape[1:]))
         numbers[places], chosen[1 : len(places) + 1] = np.arange(len(places)) + 1, folds[places]
         return numbers, chosen.reshape(-1, *folds.shape[2:])

@@ -99,10 +99,10 @@ class Counts(SpecLayer):
         buckets = max(min(room, self.max_keys // labels) // table.WAYS, 1)
         words = np.clip(1 << self.spec.num_rows.bit_length(), *_FILTER_WORDS)
         self.stored_keys = state("keys", buckets, table.WAYS, dtype="int64")
-        self.totals = state("totals", buckets * table.WAYS, labels, 2)
+        # A place's sums and its number among the uneven ones, which one read then fetches.
+        self.totals = state("totals", buckets * table.WAYS, 2 * labels + 1)
         self.folds = state("folds", buckets * table.WAYS * table.FOLDS, labels, 2)
         uneven = min(buckets * table.WAYS // 2, _MAX_UNEVEN)
-        self.uneven = state("uneven", buckets * table.WAYS)
         self.uneven_folds = state("uneven_folds", uneven * table.FOLDS, labels, 2)
         self.centers = state("centers", len(self._members), labels)
         self.floors = state("floors", len(self._members), labels)
@@ -146,7 +146,8 @@ class Counts(SpecLayer):
             self.build()
         before = self.counted.numpy()
         counted = np.zeros_like(before) if _bloom.is_full(before) else before.copy()
-        tally, rows = self._tally(), 0
+        empty = Entries(np.zeros(0, np.int64), np.zeros((0, len(self._means), 2), np.float32))
+        tally, rows = self._tally(empty), 0
         for x, y, weights in map(self._arrays, batches):
             identities = self._identities(x, y)
             new = ~_is_counted(before, identities)
@@ -162,11 +163,12 @@ class Counts(SpecLayer):
             parts = list(map(Entries, *map(gather, parts[0])))
             counted = np.bitwise_or.reduce(gather(counted))
         if any(len(part.keys) for part in parts):
-            tally, held = self._tally(), self._table()
+            held = self._table()
             keys, sums = held.entries()[0]
             fade = _FADE if np.mean(held.keys != 0) > _FULL else 1
-            for part in Entries(keys, sums * np.float32(fade)), *parts:
-                tally.add(part)
+            tally = self._tally(Entries(keys, sums * np.float32(fade)))
+            for part in parts:
+                tally.add(part.by_combination(len(self._members)))
             self._hold(tally.entries(), counted)
         return rows
 
@@ -211,14 +213,13 @@ class Counts(SpecLayer):
         self, places: tf.Tensor, fold: tf.Tensor, training: bool | None
     ) -> tf.Tensor:
         """Scoring takes an average fold off, which wastes no rows, unless a key's folds differ."""
-        totals = tf.gather(self.totals.value, places)
+        totals, uneven = tf.split(tf.gather(self.totals.value, places), [-1, 1], axis=2)
+        totals = tf.reshape(totals, [-1, places.shape[1], *self.folds.shape[1:]])
         if training:
             return totals - tf.gather(self.folds.value, places * table.FOLDS + fold)
-        uneven = tf.gather(self.uneven.value, places)[..., None, None]
-        own = tf.gather(
-            self.uneven_folds.value, tf.cast(uneven[..., 0, 0], tf.int64) * table.FOLDS + fold
-        )
-        return totals - tf.where(uneven > 0, own, totals / table.FOLDS)
+        rows = tf.cast(uneven[..., 0], tf.int64) * table.FOLDS + fold
+        own = tf.gather(self.uneven_folds.value, rows)
+        return totals - tf.where(uneven[..., None] > 0, own, totals / table.FOLDS)
 
     def _fold(self, inputs: Batch) -> tf.Tensor:
         """Values that `extended` added count as unseen here, so that a row never changes folds."""
@@ -259,23 +260,29 @@ class Counts(SpecLayer):
         x = {name: np.asarray(x[name]) for name in ("ids", "values", "keys")}
         return x, y, np.ones_like(y) if weights is None else columns(weights)
 
-    def _entries(self, x: Batch, y: np.ndarray, weights: np.ndarray) -> Entries:
-        keys = self._keys(x).numpy() | self._fold(x).numpy()[:, None] << table.FOLD_SHIFT
+    def _entries(self, x: Batch, y: np.ndarray, weights: np.ndarray) -> list[Entries]:
+        """Those of each combination."""
+        keys = tf.transpose(self._keys(x)).numpy() | self._fold(x).numpy() << table.FOLD_SHIFT
         y = np.where(self._is_rate, y, (y - self._means) / self._spreads)
         sums = np.stack([weights, weights * y], axis=2).astype(np.float32)
-        return Entries(keys.ravel(), sums.repeat(keys.shape[1], axis=0))
+        return [Entries(own, sums) for own in keys]
 
-    def _tally(self) -> Tally:
-        return Tally(3 * self.totals.shape[0], len(self._means))
+    def _tally(self, start: Entries) -> Tally:
+        return Tally(3 * self.totals.shape[0], start.by_combination(len(self._members)))
 
     def _table(self) -> CountTable:
-        return CountTable(self.stored_keys.numpy(), self.totals.numpy(), self.folds.numpy())
+        totals = self.totals.numpy()[:, :-1].reshape(-1, *self.folds.shape[1:])
+        return CountTable(
+            self.stored_keys.numpy(), np.ascontiguousarray(totals), self.folds.numpy()
+        )
 
     def _hold(self, entries: Entries, counted: np.ndarray) -> None:
         held = CountTable.of(entries, self.stored_keys.shape[0])
         trust = _count_plan.in_training(held, len(self._members), self.smoothing)
-        uneven = held.uneven(self.uneven_folds.shape[0] // table.FOLDS)
-        for variable, value in zip(self.weights, (*held, *uneven, *trust, counted), strict=True):
+        numbers, uneven_folds = held.uneven(self.uneven_folds.shape[0] // table.FOLDS)
+        totals = np.column_stack([held.totals.reshape(len(numbers), -1), numbers])
+        values = held.keys, totals, held.folds, uneven_folds, *trust, counted
+        for variable, value in zip(self.weights, values, strict=True):
             variable.assign(value.astype(variable.dtype, copy=False))
 
 
