@@ -15,6 +15,7 @@ import tfctr
 from tests import cpp_loader, gpu_kernels
 from tests.helpers import encode
 from tfctr.integrations.sklearn import CTRClassifier
+from tfctr.models import _slabs
 from tfctr.models._averaging import AverageWeights
 from tfctr.models._counting import counts_of
 from tfctr.training._family import safe_epochs
@@ -173,7 +174,9 @@ def test_bad_arguments(options, message):
         tfctr.train(day(300), **{"label": "click", "verbose": 0, **options})
 
 
-def test_fit_validates_and_keeps_the_average_and_trains_on_from_the_last_step():
+@pytest.mark.parametrize("slab", [1 << 23, 7])
+def test_fit_validates_and_keeps_the_average_and_trains_on_from_the_last_step(monkeypatch, slab):
+    monkeypatch.setattr(_slabs, "_MAX_NUMBERS", slab)
     spec = tfctr.FeatureSpec.infer(log := day(512), "click")
     batches, steps, seen = spec.dataset(log, 64), {}, []
     for averaging in 0, 0.5:

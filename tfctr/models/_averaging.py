@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfctr.models._slabs import slabs
+
 _SAMPLES = 12  # Of the weights, in the span of the average.
 _NUMBERS_PER_STEP = 1 << 20  # A large table is sampled so rarely that it costs a step this many.
 _STEPS_IF_UNKNOWN = 200
@@ -23,17 +25,19 @@ class AverageWeights(keras.callbacks.Callback):
         self._epochs = epochs
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._weights = self.model.trainable_weights  # Moving statistics are averages already.
+        weights = self.model.trainable_weights  # Moving statistics are averages already.
+        self._slabs = [slab for weight in weights for slab in slabs(weight)]
         self._span = max(self._epochs * (self.params.get("steps") or _STEPS_IF_UNKNOWN), 1)
-        size = sum(math.prod(weight.shape) for weight in self._weights)
+        size = sum(math.prod(weight.shape) for weight in weights)
         self._period = max(self._span / _SAMPLES, size / _NUMBERS_PER_STEP)
         self._step = self._sampled = 0
-        self._average: list[tf.Tensor] = []
-        self._latest: list[tf.Tensor] = []
+        self._aside: list[tf.Tensor] = []  # The average or, while it is shown, the latest weights.
+        self._is_shown = False
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._assign(self._latest)
-        self._latest, self._first_step = [], self._step
+        if self._is_shown:
+            self._swap()
+        self._first_step = self._step
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._step = self._first_step + batch + 1
@@ -47,22 +51,25 @@ class AverageWeights(keras.callbacks.Callback):
         self._show_average()
 
     def on_train_end(self, logs: Any = None) -> None:
-        self._average = self._latest = []
+        self._aside = []
 
     def _sample(self) -> None:
         steps = self._step - self._sampled
         kept = min(math.exp(-steps / self._span), (self._sampled / self._step) ** 4)
-        now = [tf.convert_to_tensor(weight.value) for weight in self._weights]
-        self._average = [w + kept * (a - w) for w, a in zip(now, self._average or now, strict=True)]
+        for i, slab in enumerate(self._slabs):
+            now = slab.read()
+            self._aside[i : i + 1] = [now + kept * (self._aside[i] - now) if self._sampled else now]
         self._sampled = self._step
 
     def _show_average(self) -> None:
         if self._step > self._sampled:
             self._sample()
-        if not self._latest:
-            self._latest = [tf.convert_to_tensor(weight.value) for weight in self._weights]
-            self._assign(self._average)
+        if not self._is_shown:
+            self._swap()
 
-    def _assign(self, values: list[tf.Tensor]) -> None:
-        for weight, value in zip(self._weights, values, strict=False):
-            weight.assign(value)
+    def _swap(self) -> None:
+        for i, slab in enumerate(self._slabs if self._sampled else ()):
+            now = slab.read()
+            slab.write(self._aside[i])
+            self._aside[i] = now
+        self._is_shown = not self._is_shown

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr.features._spec import FeatureSpec
+from tfctr.models._slabs import slabs
 
 _CHECK_STEPS = 100  # Reading the loss waits for the device.
 _SEARCHED_BATCHES = 10_000
@@ -19,8 +20,8 @@ def not_finite(model: keras.Model) -> str | None:
     """Names a weight, or a part of the optimizer's state, that is infinite or NaN."""
     optimizer = getattr(model, "optimizer", None)
     for variable in [*model.weights, *(optimizer.variables if optimizer else ())]:
-        # A sum needs no copy of a table.
-        if "float" in variable.dtype and not tf.math.is_finite(tf.reduce_sum(variable.value)):
+        floats = slabs(variable) if "float" in variable.dtype else ()
+        if not all(math.isfinite(tf.reduce_sum(slab.read())) for slab in floats):
             return variable.path
     return None
 
