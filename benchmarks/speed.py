@@ -84,9 +84,7 @@ def main() -> None:
     args = parser.parse_args()
     print("| Race | Contender | ms | Ratio | Peak MB |\n| --- | --- | --- | --- | --- |")
     for name in args.names or RACES:
-        chosen = {
-            k: x for k, x in RACES[name].items() if not re.search(args.without or "$^", k)
-        }
+        chosen = {k: x for k, x in RACES[name].items() if not re.search(args.without or "$^", k)}
         results = race(chosen, args.rounds)
         first = next(iter(results.values())).seconds
         for contender, (seconds, peak) in results.items():

@@ -143,6 +143,32 @@ def test_sizes_that_come_often_are_compiled_and_a_last_batch_is_not(sizes, eager
     assert {size: slow.count(size) for size in slow} == eager
 
 
+def test_few_rows_are_scored_by_the_step_that_is_compiled_already():
+    calls = []
+
+    def scoring(kind):
+        def step(batches):
+            ((x,),) = batches
+            calls.append((kind, len(x)))
+            return {"twice": 2 * x}
+
+        return step
+
+    step = StepByBatchSize(scoring("compiled"), scoring("eager"), predicts=True)
+    for sizes in [64, 64, 7], [3], [3], [70], [5] * 5:
+        batches = iter(tf.data.Dataset.from_tensor_slices(sizes).map(lambda n: (tf.range(n), n)))
+        for size in sizes:
+            np.testing.assert_equal(step(batches)["twice"].numpy(), 2 * np.arange(size))
+    padded, own = [("compiled", 64)], [("compiled", 5)]
+    assert calls == [("eager", 64), *padded * 4, ("eager", 70), *padded * 3, *own * 2]
+
+
+def test_padding_changes_no_prediction(spec):
+    randomize(model := models.FM(spec))
+    expected = model(encode(spec, LOG)).numpy()
+    np.testing.assert_allclose(model.predict(LOG, batch_size=100, verbose=0), expected, atol=1e-5)
+
+
 def spoilt(value):
     vector = LOG["vector"].copy()
     vector[200, 1] = value

@@ -54,12 +54,21 @@ class Batching:
         dataset = dataset.prefetch(1).rebatch(sizes)
         if steps is not None:
             dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
-        options = tf.data.Options()
-        options.autotune.enabled = False  # Its thread can hold up the end of an epoch for seconds.
-        options.experimental_distribute.auto_shard_policy = (
-            tf.data.experimental.AutoShardPolicy.DATA
-        )
-        return dataset.prefetch(2).with_options(options)
+        return _with_options(dataset.prefetch(2))
+
+
+def batches_of(arrays: Any, size: int) -> tf.data.Dataset:
+    """Cuts a structure of arrays into batches."""
+    steps = math.ceil(len(tf.nest.flatten(arrays)[0]) / size)
+    dataset = tf.data.Dataset.from_tensors(arrays).rebatch(size)
+    return _with_options(dataset.apply(tf.data.experimental.assert_cardinality(steps)))
+
+
+def _with_options(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    options = tf.data.Options()
+    options.autotune.enabled = False  # Its thread can hold up the end of an epoch for seconds.
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
+    return dataset.with_options(options)
 
 
 def _fits(count: int, sizes: int | np.ndarray, steps: int) -> bool:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from tfctr._utils import _checks
+from tfctr.data._batching import batches_of
 from tfctr.features import Binary, FeatureSpec, Regression, Target, _labels
 from tfctr.features._drift import Monitor
 from tfctr.io import Source
@@ -94,12 +94,8 @@ class JudgedModel(Judged):
         return joined(self._scores + rest)
 
     def predict(self, rows: Arrays) -> Arrays:
-        batches = tf.data.Dataset.from_tensors(rows).rebatch(_BATCH)
-        # Keras 3.12 warns of running out of data if it does not know the length.
-        batches = batches.apply(
-            tf.data.experimental.assert_cardinality(-(-len(rows["ids"]) // _BATCH))
-        )
-        scores = self._outputs.scores(self._model.predict(batches, verbose=0))
+        returned = self._model.predict(batches_of(rows, _BATCH), verbose=0)
+        scores = self._outputs.scores(returned)
         return {name: x.numpy() for name, x in scores.items()}
 
 

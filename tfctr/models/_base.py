@@ -158,6 +158,9 @@ class ReadyModel(Model):
         if chosen:
             self.train_function = _bfloat16.in_bfloat16(self.train_function, chosen)
 
+    def make_predict_function(self, force: bool = False) -> None:
+        self._make_step("predict_function", force, predicts=True)
+
     def _bfloat16_layers(self) -> list[keras.layers.Layer]:
         rounds_inputs = not getattr(self.options, "embed_dense", True)
         return _bfloat16.layers_to_cast(self) if self.options.bfloat16 and not rounds_inputs else []

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr._distribute import _replicas
+from tfctr.data._batching import batches_of
 from tfctr.data._dataset import Batches
 from tfctr.layers import Counts
 from tfctr.layers._spec_layer import all_layers
@@ -44,7 +45,7 @@ def _batches(strategy: Any, call: Arguments) -> tf.data.Dataset | None:
             else np.asarray(p)[:rows]
             for p in given
         )
-        return tf.data.Dataset.from_tensors(arrays).rebatch(_ROWS)
+        return batches_of(arrays, _ROWS)
     if not (isinstance(x, tf.data.Dataset) and isinstance(x.element_spec, tuple)):
         return None
     if isinstance(x, Batches):

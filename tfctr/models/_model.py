@@ -181,7 +181,7 @@ class Model(keras.Model):
     def make_predict_function(self, force: bool = False) -> None:
         self._make_step("predict_function", force)
 
-    def _make_step(self, name: str, force: bool, xla: bool = True) -> None:
+    def _make_step(self, name: str, force: bool, xla: bool = True, predicts: bool = False) -> None:
         if getattr(self, name) is not None and not force:
             return
         make = getattr(super(), f"make_{name}")
@@ -193,7 +193,7 @@ class Model(keras.Model):
             compiled, self.run_eagerly = getattr(self, name), True
             make(force=True)
             self.run_eagerly = False
-            setattr(self, name, StepByBatchSize(compiled, eager=getattr(self, name)))
+            setattr(self, name, StepByBatchSize(compiled, getattr(self, name), predicts))
 
 
 def _arguments(method: Any, args: Any, kwargs: Any) -> _inputs.Arguments:

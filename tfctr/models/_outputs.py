@@ -39,7 +39,12 @@ class Outputs:
                 losses = self._losses(returned)
                 self._forms = {k: _form(t, outputs[k], losses[k]) for k, t in self.targets.items()}
 
-        tf.function(trace, autograph=False).get_concrete_function(spec.tensors)
+        losses = keras.tree.flatten(getattr(model, "loss", None))
+        if isinstance(model, ReadyModel) and not any(map(_logits.takes_logits, losses)):
+            self.targets = {target.name: target for target in targets}
+            self._forms = dict.fromkeys(self.targets, "score")
+        else:
+            tf.function(trace, autograph=False).get_concrete_function(spec.tensors)
 
     def scores(self, returned: Any) -> dict[str, tf.Tensor]:
         """`[batch]` float32 probabilities or predictions, by label."""

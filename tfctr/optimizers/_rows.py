@@ -1,5 +1,6 @@
 """Adam's update for a sparse gradient."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -39,11 +40,13 @@ class RowUpdate:
         self.apply = _xla.Compiled(self._apply)
 
     def _apply(self, indices: tf.Tensor, values: tf.Tensor, settings: Settings) -> None:
-        tf.cond(
-            tf.size(indices) >= int(self._rows * _DENSE_SHARE),
-            lambda: self._whole_table(indices, values, settings),
-            lambda: self._touched_rows(indices, values, settings),
-        )
+        least = int(self._rows * _DENSE_SHARE)
+        whole = functools.partial(self._whole_table, indices, values, settings)
+        touched = functools.partial(self._touched_rows, indices, values, settings)
+        if (size := indices.shape[0]) is None:
+            tf.cond(tf.size(indices) >= least, whole, touched)
+        else:  # Tracing both would take longer than the rest of a small model.
+            (whole if size >= least else touched)()
 
     def _whole_table(self, indices: tf.Tensor, values: tf.Tensor, settings: Settings) -> None:
         gradient = sum_rows(values, indices, self._rows)
