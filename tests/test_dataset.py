@@ -175,3 +175,13 @@ def test_wide_rows_are_encoded_a_few_at_a_time(monkeypatch):
     spec.encoder.encode_block = lambda block: [sizes.append(len(block)), encode(block)][1]
     np.testing.assert_equal(labels_of(spec.dataset(log)), log["row"])
     assert max(sizes) == 7
+
+
+@given(st.integers(1, 9000), st.integers(50, 3000))
+def test_a_filled_epoch_has_whole_batches_and_every_row(rows, batch_size):
+    dataset = numbered(rows, batch_size=batch_size, shuffle=True).filled()
+    batches = [y.numpy()[:, 0] for _, y in dataset]
+    assert list(map(len, batches)) == [min(rows, batch_size)] * len(dataset)
+    order = np.concatenate(batches)
+    np.testing.assert_equal(np.sort(order[:rows]), np.arange(rows) + 2)
+    np.testing.assert_equal(order[rows:], order[: len(order) - rows])

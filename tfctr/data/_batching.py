@@ -28,10 +28,12 @@ class Batching:
         sizes: int | np.ndarray,
         steps: int | None,
         totals: Totals | None = None,
+        fill: bool = False,
     ) -> tf.data.Dataset:
         """Cuts rows into batches of one size, or of the given sizes in turn.
 
-        Weights are divided by their mean, which `totals` gives where workers share the rows.
+        Weights are divided by their mean, which `totals` gives where workers share the rows. With
+        `fill`, an epoch's first rows come again to make its last batch whole.
         """
         labels, name = rows.reading.encoding.labels, rows.reading.source.name
 
@@ -43,7 +45,8 @@ class Batching:
                     "called. Call it again."
                 )
             seed = None if self._seed is None else (self._seed, next(self._epochs))
-            for window in rows.windows(seed):
+            extra = -own.rows % self.batch_size if fill and own.rows > self.batch_size else 0
+            for window in _with_start_again(rows.windows(seed), extra):
                 yield _structured(window, labels, totals or own)
 
         example = _structured(np.empty(0, rows.dtype), labels, Totals(1, np.ones(len(labels))))
@@ -69,6 +72,16 @@ def _with_options(dataset: tf.data.Dataset) -> tf.data.Dataset:
     options.autotune.enabled = False  # Its thread can hold up the end of an epoch for seconds.
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
     return dataset.with_options(options)
+
+
+def _with_start_again(windows: Iterator[np.ndarray], count: int) -> Iterator[np.ndarray]:
+    start = []
+    for window in windows:
+        if count:
+            start.append(window[:count].copy())
+            count -= len(start[-1])
+        yield window
+    yield from start
 
 
 def _fits(count: int, sizes: int | np.ndarray, steps: int) -> bool:

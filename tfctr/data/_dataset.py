@@ -43,6 +43,13 @@ class Batches(tf.data.Dataset):
         steps = math.ceil(count / batching.batch_size)
         return cls(rows, batching, batching(rows, batching.batch_size, steps))
 
+    def filled(self) -> Self:
+        """With a last batch as large as the others, which can then share their compiled step."""
+        if (steps := int(self.cardinality())) < 0:  # Each of several workers batches anew.
+            return self
+        dataset = self.batching(self.rows, self.batching.batch_size, steps, fill=True)
+        return type(self)(self.rows, self.batching, self._transformed(dataset), *self._steps)
+
     def for_worker(self, worker: _shards.Worker) -> tuple[tf.data.Dataset, int, EncodedRows]:
         """The batches of a worker's replicas, in turn; the steps of an epoch; and its rows."""
         own = _shards.shard(self.rows, worker)

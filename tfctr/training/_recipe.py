@@ -81,7 +81,7 @@ class Recipe:
         self.say(f"{spec}")
         families = [Family(kind.build, self.settings(spec, i)) for i, kind in enumerate(kinds)]
         held_out = HeldOut(spec, parts[1], families[0].model)
-        rows = self.batches(spec, parts[0], self.batch_size)
+        rows = self.batches(spec, parts[0], self.batch_size).filled()
         for family in families:
             self.say(f"\nTraining {family.name}")
             family.pilot(rows, held_out.batches)
@@ -89,7 +89,7 @@ class Recipe:
         shares = held_out.best_shares(scores)
 
         if self.valid is None:
-            rows = self.batches(spec, source, rows.batching.batch_size)
+            rows = self.batches(spec, source, rows.batching.batch_size).filled()
         members = [
             self._members(family, kind.members, rows, is_large=spec.num_rows >= SMALL_LOG)
             for family, kind in zip(families, kinds, strict=True)
