@@ -69,10 +69,15 @@ def _stages(name: str, folder: str) -> list[float]:
 
 
 def _shape(name: str, fields: int, batch_size: int) -> list[float]:
-    log, spec = _log(batch_size * max(5, 4096 // batch_size), fields)
+    log, spec = _log(batch_size * max(5, 16_384 // batch_size), fields)
     model, clock = getattr(tfctr.models, name)(spec), _Clock()
     model.fit(spec.dataset(log, batch_size), callbacks=[clock], verbose=0)
     return [clock.ends[0][1] - clock.ends[0][0], clock.step * 1e3, clock.step / batch_size * 1e6]
+
+
+def _widths(name: str) -> list[float]:
+    narrow, wide = (_shape(name, fields, 1024)[-1] for fields in (39, 200))
+    return [narrow, wide, wide / narrow]
 
 
 def _table(header: str, rows: Any) -> None:
@@ -93,7 +98,8 @@ def main() -> None:
             " | `predict` | `evaluate` | `save` | `export`",
             ((name, _stages(name, folder)) for name in _MODELS),
         )
-    shapes = [(5, 1024), (200, 1024), (39, 64), (39, 16_384)]
+    _table("A row, µs | 39 fields | 200 fields | Ratio", ((x, _widths(x)) for x in _MODELS))
+    shapes = [(5, 1024), (39, 64), (39, 16_384)]
     _table(
         "Model, fields, batch | Compiling, s | Step, ms | Row, µs",
         (
