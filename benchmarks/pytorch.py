@@ -12,7 +12,7 @@ from benchmarks import workload
 _RATE = 1e-6  # So that it does not fit these few batches. A step's arithmetic is the same.
 
 
-def dcn_v2_step() -> Callable[[], float]:
+def dcn_v2_step(bfloat16: bool = True) -> Callable[[], float]:
     import torch  # Only this contender's process pays for it.
     from torch import nn
 
@@ -36,8 +36,8 @@ def dcn_v2_step() -> Callable[[], float]:
 
     def step(batch: torch.Tensor, labels: torch.Tensor) -> float:
         start = time.perf_counter()
-        with torch.autocast("cpu", torch.bfloat16):
-            x = x0 = table(batch).flatten(1).bfloat16()
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            x = x0 = table(batch).flatten(1).to(torch.bfloat16 if bfloat16 else torch.float32)
             for cross in crosses:
                 x = torch.addcmul(x, x0, cross(x))
             logits = head(torch.cat([x, deep(x0)], dim=1))

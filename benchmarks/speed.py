@@ -34,6 +34,7 @@ RACES: dict[str, dict[str, Contender]] = {
     "dcn-v2-step": {
         **_step_race("dcn_v2"),
         "tfctr, with counts": partial(steps.of_tfctr, ours.dcn_v2, counts=True),
+        "PyTorch": partial(pytorch.dcn_v2_step, bfloat16=False),
         "PyTorch, bfloat16": pytorch.dcn_v2_step,
     },
     "dcn-v2-step-10m": _step_race("dcn_v2", scale=10),
