@@ -56,7 +56,7 @@ def train_tfctr(rows: int) -> Job:
     return _timed(job)
 
 
-def train_stock(rows: int) -> Job:
+def train_stock(rows: int, xla: bool = False) -> Job:
     log = _Log(rows)
 
     def job() -> None:
@@ -64,7 +64,7 @@ def train_stock(rows: int) -> Job:
         sizes = [space.preprocessors[name].vocabulary_size() for name in workload.NAMES]
         ids = baselines.inputs("int64")
         model = keras.Model(ids, baselines.dcn_v2(ids, sizes))
-        model.compile("adam", "binary_crossentropy", jit_compile=True)
+        model.compile("adam", "binary_crossentropy", jit_compile=xla)
 
         def encode(x: dict[str, tf.Tensor], y: tf.Tensor) -> Any:
             return {name: tf.reshape(column, [-1]) for name, column in space(x).items()}, y

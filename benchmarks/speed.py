@@ -63,7 +63,10 @@ RACES: dict[str, dict[str, Contender]] = {
     },
     "adapt": _pipeline_race("adapt", 100_000),
     "read": _pipeline_race("read", 200_000),
-    "train-3-epochs": _pipeline_race("train", 1_000_000),
+    "train-3-epochs": {
+        **_pipeline_race("train", 1_000_000),
+        "stock, XLA": unpooled(partial(pipelines.train_stock, 1_000_000, xla=True)),
+    },
     "serve-dcn-v2-1": _pipeline_race("serve", "dcn_v2", 1),
     "serve-memonet-1": _pipeline_race("serve", "memonet", 1),
     "serve-memonet-512": _pipeline_race("serve", "memonet", 512),
