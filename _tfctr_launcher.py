@@ -1,7 +1,7 @@
 """The `tfctr` command.
 
 It lives outside the package because TensorFlow reads its log level on import, and importing the
-package must leave a user's environment alone.
+package must not silence a user's own program.
 """
 
 import os
