@@ -1,6 +1,7 @@
 """Batching, shuffling, labels and weights."""
 
 import concurrent.futures
+import dataclasses
 import threading
 
 import keras
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfctr
-from tests.helpers import labels_of
+from tests.helpers import encode, encode_rows, labels_of
 from tfctr.data import _records, _rows
 from tfctr.data._shards import Worker
 from tfctr.io import DataError, _progress, _source
@@ -171,8 +172,8 @@ def test_wide_rows_are_encoded_a_few_at_a_time(monkeypatch):
     monkeypatch.setattr(_source, "MAX_SLOTS_AT_ONCE", 7000)
     log = {"x": ["a|b"] * 50, "row": np.arange(50) + 2}
     spec = tfctr.FeatureSpec([tfctr.MultiValued("x", max_length=1000)], "row").adapt(log)
-    sizes, encode = [], spec.encoder.encode_block
-    spec.encoder.encode_block = lambda block: [sizes.append(len(block)), encode(block)][1]
+    sizes, usual = [], spec.encoder.encode_block
+    spec.encoder.encode_block = lambda block: [sizes.append(len(block)), usual(block)][1]
     np.testing.assert_equal(labels_of(spec.dataset(log)), log["row"])
     assert max(sizes) == 7
 
@@ -185,3 +186,44 @@ def test_a_filled_epoch_has_whole_batches_and_every_row(rows, batch_size):
     order = np.concatenate(batches)
     np.testing.assert_equal(np.sort(order[:rows]), np.arange(rows) + 2)
     np.testing.assert_equal(order[rows:], order[: len(order) - rows])
+
+
+@given(st.integers(0, 99))
+def test_rows_that_are_kept_as_ids_come_back_whole(seed):
+    def day(words, seed):
+        rng = np.random.default_rng(seed)
+        log = {name: rng.choice(["", "7.0", " 7", "é", "e\u0301", *words], 40) for name in "abc"}
+        price = np.where(rng.random(40) < 0.2, np.nan, rng.normal(size=40))
+        return {
+            **log,
+            "price": price,
+            "time": rng.choice(["", "2024-05-01 13:45", "2025-01-03"], 40),
+        }
+
+    features = [
+        tfctr.Categorical("a"),
+        tfctr.Numeric("price", buckets=3),
+        tfctr.Categorical("b", share="a"),
+        tfctr.Timestamp("time"),
+        tfctr.Categorical("c", min_count=99),
+    ]
+    spec = tfctr.FeatureSpec(features).adapt(day("xy", seed)).extended(day("yz", seed + 1))
+    later = day("xyzw", seed + 2)
+    assert spec.dataset(later).rows.dtype.itemsize == 4 * len(spec.fields)
+    batch = encode(spec, later)
+    for name, expected in encode_rows(spec, later).items():
+        np.testing.assert_array_equal(batch[name], expected, strict=True)
+
+
+def test_a_subclass_keeps_the_values_that_it_encodes():
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Halved(tfctr.Numeric):
+        @classmethod
+        def encode_all(cls, *arguments):
+            encoded = super().encode_all(*arguments)
+            return encoded._replace(values=encoded.values / 2)
+
+    log = {"x": [1.0, 2.0]}
+    assert (
+        encode(tfctr.FeatureSpec([Halved("x")]).adapt(log), log)["values"].tolist() == [[0.5]] * 2
+    )

@@ -32,10 +32,12 @@ def describe(model: keras.Model, spec: FeatureSpec | None, data: Any) -> dict[st
 
 def _digest_of_rows(strategy: Any, rows: EncodedRows) -> int:
     total = 0
-    for window in rows.windows(None) if rows.reading.encoding.labels else ():
-        if rows.reading.negative_rate < 1:  # Another run may keep other negatives.
-            window = window[(window["label"][:, rows.reading.encoding.clicks] > 0).any(axis=1)]
-        total = (total + _digest(window["keys"], window["label"])) % 2**48
+    for run in rows.runs(None) if rows.reading.encoding.labels else ():
+        keys, labels = run["keys"], run["label"]
+        if rows.reading.negative_rate < 1:  # Another job may keep other negatives.
+            is_click = (labels[:, rows.reading.encoding.clicks] > 0).any(axis=1)
+            keys, labels = keys[is_click], labels[is_click]
+        total = (total + _digest(keys, labels)) % 2**48
     if _replicas.num_workers(strategy) > 1:
         total = sum(map(int, _replicas.from_all_workers(strategy, total)))
     return total % 2**48

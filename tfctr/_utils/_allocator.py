@@ -9,6 +9,7 @@ import os
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
 _NO_LIMIT_MB = 1 << 30
 
@@ -22,13 +23,13 @@ def pool_tensors() -> None:
     os.environ.setdefault("TF_CPU_BFC_MEM_LIMIT_IN_MB", str(_NO_LIMIT_MB))  # Its own is 64 GB.
 
 
-def empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """An array from Arrow's pool. It is so aligned that TensorFlow takes it without a copy."""
-    return np.ndarray(shape, dtype, pa.allocate_buffer(math.prod(shape) * dtype.itemsize))
+    return np.ndarray(shape, dtype, pa.allocate_buffer(math.prod(shape) * np.dtype(dtype).itemsize))
 
 
-def copy(array: np.ndarray) -> np.ndarray:
+def copy(array: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
     """A contiguous copy in that pool."""
-    result = empty(array.shape, array.dtype)
+    result = empty(array.shape, array.dtype if dtype is None else dtype)
     result[...] = array
     return result

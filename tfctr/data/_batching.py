@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfctr._utils import _allocator
-from tfctr.data._rows import EncodedRows, Totals
+from tfctr.data._rows import Arrays, EncodedRows, Totals
 from tfctr.io import DataError
 
 
@@ -46,10 +45,11 @@ class Batching:
                 )
             seed = None if self._seed is None else (self._seed, next(self._epochs))
             extra = -own.rows % self.batch_size if fill and own.rows > self.batch_size else 0
-            for window in _with_start_again(rows.windows(seed), extra):
-                yield _structured(window, labels, totals or own)
+            for run in rows.runs(seed, extra):
+                yield _structured(run, labels, totals or own)
 
-        example = _structured(np.empty(0, rows.dtype), labels, Totals(1, np.ones(len(labels))))
+        none = rows.arrays(np.empty(0, rows.dtype))
+        example = _structured(none, labels, Totals(1, np.ones(len(labels))))
         signature = tf.nest.map_structure(
             lambda x: tf.TensorSpec([None, *x.shape[1:]], x.dtype), example
         )
@@ -74,23 +74,12 @@ def _with_options(dataset: tf.data.Dataset) -> tf.data.Dataset:
     return dataset.with_options(options)
 
 
-def _with_start_again(windows: Iterator[np.ndarray], count: int) -> Iterator[np.ndarray]:
-    start = []
-    for window in windows:
-        if count:
-            start.append(window[:count].copy())
-            count -= len(start[-1])
-        yield window
-    yield from start
-
-
 def _fits(count: int, sizes: int | np.ndarray, steps: int) -> bool:
     return math.ceil(count / sizes) == steps if isinstance(sizes, int) else count == sizes.sum()
 
 
-def _structured(window: np.ndarray, labels: Sequence[str], totals: Totals) -> Any:
+def _structured(x: Arrays, labels: Sequence[str], totals: Totals) -> Any:
     """`x`, `(x, label)` or `(x, label, weight)`. Several labels, and their weights, are dicts."""
-    x = {name: _allocator.copy(window[name]) for name in window.dtype.names or ()}
     parts = [_by_label(labels, x.pop("label")[..., None])] if labels else []
     if "weight" in x:
         means = np.where(totals.weights > 0, totals.weights / totals.rows, 1)

@@ -17,16 +17,20 @@ from tfctr.io import DataError, Source
 from tfctr.io._blank_rows import read_rows
 from tfctr.io._source import Block, Stamp, pieces
 
+Arrays = dict[str, np.ndarray]
+
 _HEAD_ROWS = 100
+_SLOTS_IN_A_RUN = 1 << 19
 
 
 class Encoding(NamedTuple):
     """What a spec says about the rows that it reads.
 
     Attributes:
-        tensors: What a batch holds, beside the labels.
+        tensors: What is kept of a batch, beside the labels.
         columns: The columns to read, those of the labels and the weight too.
         encode: Makes the tensors of a block.
+        restore: Adds the rest of a batch to them.
         labels: The names of the labels. There are none for rows that are only scored.
         label_reader: Makes what reads each label, and its weights, during one pass.
         clicks: For each label, whether a value above 0 makes its row a positive.
@@ -36,6 +40,7 @@ class Encoding(NamedTuple):
     tensors: Mapping[str, tf.TensorSpec]
     columns: Sequence[str]
     encode: Callable[[Block], Mapping[str, tf.Tensor]]
+    restore: Callable[[Mapping[str, np.ndarray]], Arrays]
     labels: Sequence[str]
     label_reader: Callable[[], Callable[[Block], Mapping[str, tuple[np.ndarray, np.ndarray]]]]
     clicks: Sequence[bool]
@@ -98,8 +103,26 @@ class EncodedRows:
             self._stamps = stamps
             return self._totals
 
-    def windows(self, seed: tuple[int, ...] | None) -> Iterator[np.ndarray]:
-        """Yields every row once, in large runs: in order if `seed` is None, or else shuffled."""
+    def runs(self, seed: tuple[int, ...] | None, extra: int = 0) -> Iterator[Arrays]:
+        """Yields every row once, in order if `seed` is None, and then the first `extra` again."""
+        size, start = max(_SLOTS_IN_A_RUN // self.dtype["ids"].shape[0], 1), []
+        for window in self._windows(seed):
+            if extra:
+                start.append(window[:extra].copy())
+                extra -= len(start[-1])
+            yield from (self.arrays(window[i : i + size]) for i in range(0, len(window), size))
+        yield from map(self.arrays, start)
+
+    def arrays(self, records: np.ndarray) -> Arrays:
+        """The tensors of a batch of some records, with any `label` and `weight`."""
+        stored = {name: _allocator.copy(records[name]) for name in self.dtype.names or ()}
+        return self.reading.encoding.restore(stored)
+
+    def sample(self, size: int) -> Arrays:
+        """About so many rows from all over the cache, or none if they have outgrown it."""
+        return self.arrays(self._records.sample(size) if self._records else np.empty(0, self.dtype))
+
+    def _windows(self, seed: tuple[int, ...] | None) -> Iterator[np.ndarray]:
         count = self._totals.rows
         if self._records is not None:
             yield from self._records.windows(seed)
@@ -112,10 +135,6 @@ class EncodedRows:
                 for rows in self._encode(count, _random_part(turn, passes, seed)):
                     records.append(rows)
                 yield from records.windows((*seed, turn))
-
-    def sample(self, size: int) -> np.ndarray:
-        """About so many rows from all over the cache, or none if they have outgrown it."""
-        return np.empty(0, self.dtype) if self._records is None else self._records.sample(size)
 
     def _replaced(self, before: list[Stamp | None], now: list[Stamp | None]) -> bool:
         """Whether a file has changed, other than by growing behind the same first rows."""

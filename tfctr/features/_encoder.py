@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfctr._utils import _hashing
+from tfctr._utils import _allocator, _hashing
 from tfctr.features.kinds._feature import Feature
 from tfctr.features.kinds._field import Encoded, Field, int64
 from tfctr.features.kinds._vocabularies import Vocabularies
@@ -33,13 +33,27 @@ class Encoder(tf.Module):
                 self._fields, lambda kind, own: kind.encode_block(own, block, self._vocabularies)
             )
 
+    def block_ids(self, block: Block) -> dict[str, np.ndarray]:
+        """The same for `ids` alone."""
+        ids = _allocator.empty((self._fields[-1].slots.stop, len(block)), np.int32)
+        with tf.device("CPU"):
+            for kind, own in _kinds(self._fields).items():
+                slots = [slot for field in own for slot in field.slots]
+                ids[slots] = kind.block_ids(own, block, self._vocabularies)
+        return {"ids": ids.T}
+
+
+def _kinds(fields: Sequence[Field]) -> dict[type[Feature], list[Field]]:
+    kinds: dict[type[Feature], list[Field]] = {}
+    for field in fields:
+        kinds.setdefault(type(field.feature), []).append(field)
+    return kinds
+
 
 def _by_kind(
     fields: Sequence[Field], encode: Callable[[type[Feature], list[Field]], Encoded]
 ) -> dict[str, tf.Tensor]:
-    kinds: dict[type[Feature], list[Field]] = {}
-    for field in fields:
-        kinds.setdefault(type(field.feature), []).append(field)
+    kinds = _kinds(fields)
     ids, values, codes = zip(*(encode(kind, own) for kind, own in kinds.items()), strict=True)
     encoded = [field for own in kinds.values() for field in own]
     slots = [slot for field in encoded for slot in field.slots]

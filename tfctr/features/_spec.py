@@ -19,6 +19,7 @@ from tfctr.features import _adapt, _declaration, _infer, _labels, _layout, _stor
 from tfctr.features._adapt import Adapted
 from tfctr.features._drift import Drift, Monitor
 from tfctr.features._encoder import Encoder
+from tfctr.features._from_ids import FromIds
 from tfctr.features._labels import LabelReader, Labels
 from tfctr.features._profile import Profile
 from tfctr.features.kinds._feature import Feature
@@ -401,7 +402,7 @@ class FeatureSpec:
         return self._state
 
     def _holding(self, adapted: Adapted, left_out: dict[str, str]) -> Self:
-        for derived in "encoder", "_identity":
+        for derived in "encoder", "_from_ids", "_identity":
             vars(self).pop(derived, None)
         self.fields = _layout.lay_out(self.features, adapted.states)
         self._adapted, self._left_out = adapted, left_out
@@ -410,12 +411,18 @@ class FeatureSpec:
     def _is_labelled(self, source: Source) -> bool:
         return any(source.has(_labels.name_of(label)) for label in self._labels)
 
+    @functools.cached_property
+    def _from_ids(self) -> FromIds | None:
+        return FromIds.of(self.fields)
+
     def _encoding(self, labelled: bool) -> Encoding:
         targets = self.targets if labelled else ()
+        restored = ("values", "keys") if self._from_ids else ()
         return Encoding(
-            self.tensors,
+            {name: x for name, x in self.tensors.items() if name not in restored},
             columns=[*self.columns, *self.label_columns * labelled],
-            encode=self.encoder.encode_block,
+            encode=self.encoder.block_ids if self._from_ids else self.encoder.encode_block,
+            restore=self._from_ids or dict,
             labels=[target.name for target in targets],
             label_reader=self.label_reader,
             clicks=[target.is_probability for target in targets],

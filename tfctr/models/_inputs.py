@@ -57,9 +57,9 @@ def encode_validation(spec: FeatureSpec | None, call: Arguments) -> None:
 
 
 def warn_of_drift(spec: FeatureSpec, batches: Batches) -> None:
-    if len(rows := batches.rows.sample(_drift.SAMPLE_ROWS)) >= _drift.MIN_ROWS:
+    if len((rows := batches.rows.sample(_drift.SAMPLE_ROWS))["ids"]) >= _drift.MIN_ROWS:
         monitor = spec.monitor()
-        monitor.add({name: rows[name] for name in ("ids", "values")})
+        monitor.add(rows)
         monitor.warn()
 
 

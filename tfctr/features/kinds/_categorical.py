@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfctr._utils import _allocator
 from tfctr.features.kinds._feature import Raw
-from tfctr.features.kinds._field import Encoded, Field
+from tfctr.features.kinds._field import MISSING, UNSEEN, Encoded, Field
 from tfctr.features.kinds._text_feature import TextFeature
 from tfctr.features.kinds._vocabularies import Vocabularies
 from tfctr.io import _text
@@ -55,13 +55,38 @@ class Categorical(TextFeature):
     def encode_block(
         cls, fields: Sequence[Field], block: Block, vocabularies: Vocabularies
     ) -> Encoded:
-        """Looks each distinct cell of a column up once."""
+        cells = _DistinctCells(fields, block, vocabularies)
+        ids, codes = (tf.transpose(cells.spread(x)) for x in (cells.ids, cells.codes))
+        return Encoded(ids, tf.ones_like(ids, tf.float32), codes)
+
+    @classmethod
+    def block_ids(
+        cls, fields: Sequence[Field], block: Block, vocabularies: Vocabularies
+    ) -> np.ndarray:
+        cells = _DistinctCells(fields, block, vocabularies)
+        return cells.spread(cells.ids)
+
+    def row_codes(self, field: Field) -> np.ndarray | None:
+        if self.exact_keys or field.hashed:
+            return None
+        tokens = _text.fingerprint(tf.constant(field.layout.vocabulary, tf.string))
+        return np.append([MISSING, UNSEEN], tokens)
+
+
+class _DistinctCells:
+    """Looks each distinct cell of a column up once."""
+
+    def __init__(self, fields: Sequence[Field], block: Block, vocabularies: Vocabularies) -> None:
         columns = [field.feature.read(block).dictionary_encode() for field in fields]
         text = _text.to_tensor(pa.concat_arrays([column.dictionary for column in columns]))
         counts = [len(column.dictionary) for column in columns]
-        places = _allocator.empty((len(columns), len(block)), np.dtype(np.int32))
-        for own, column, start in zip(places, columns, np.cumsum([0, *counts]), strict=False):
-            np.add(column.indices, np.int32(start), own)
-        places = tf.transpose(places)
-        ids, codes = (tf.gather(x, places) for x in vocabularies.look_up(fields, text, counts))
-        return Encoded(ids, tf.ones_like(ids, tf.float32), codes)
+        self.ids, self.codes = vocabularies.look_up(fields, text, counts)
+        self._places, self._ends = [column.indices for column in columns], np.cumsum(counts)
+
+    def spread(self, found: tf.Tensor) -> np.ndarray:
+        """Spreads what was found for those cells to `[fields, rows]`."""
+        each = np.split(found.numpy(), self._ends[:-1])
+        columns = _allocator.empty((len(each), len(self._places[0])), each[0].dtype)
+        for own, places, column in zip(each, self._places, columns, strict=True):
+            own.take(places, out=column, mode="clip")
+        return columns

@@ -124,6 +124,20 @@ class Feature(Declaration, abc.ABC):
         cells = {f.name: f.read(block) for f in (field.feature for field in fields)}
         return cls.encode_all(fields, _text.to_tensors(cells), vocabularies)
 
+    @classmethod
+    def block_ids(
+        cls, fields: Sequence[Field], block: Block, vocabularies: Vocabularies
+    ) -> np.ndarray:
+        """The `ids` of `encode_block` as `[slots, rows]`. Given `row_codes`, they say it all."""
+        return cls.encode_block(fields, block, vocabularies).ids.numpy().T
+
+    def row_codes(self, field: Field) -> np.ndarray | None:
+        """The code of each of `field.all_rows`, if it has one slot, whose value is always 1.
+
+        If all fields have them, a dataset keeps only ids. A subclass does not inherit this.
+        """
+        return None
+
     def describe(self, field: Field) -> str:
         """How a field is encoded, for the printed spec."""
         return f"{field.num_values:,} values"

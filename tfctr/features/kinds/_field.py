@@ -115,8 +115,19 @@ class Field(Generic[F, S]):
         return list(self.layout.added_rows)
 
     @property
+    def all_rows(self) -> np.ndarray:
+        """`rows`, and then `added_rows`."""
+        runs = self.rows, *self.added_rows
+        return np.concatenate([np.arange(run.start, run.stop, dtype=np.int32) for run in runs])
+
+    @property
     def num_values(self) -> int:
         return len(self.value_rows) + sum(map(len, self.added_rows))
+
+
+def numbered_codes(field: Field) -> np.ndarray:
+    """The code of a missing value, and then 0, 1 and so on, for each of a field's rows."""
+    return np.append(MISSING, np.arange(field.num_values))
 
 
 def by_slot(fields: Sequence[Field], x: np.ndarray) -> np.ndarray:

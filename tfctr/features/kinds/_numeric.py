@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfctr._utils import _checks
 from tfctr.features.kinds._feature import Feature, Raw
-from tfctr.features.kinds._field import MISSING, Encoded, Field, Layout, int64
+from tfctr.features.kinds._field import MISSING, Encoded, Field, Layout, int64, numbered_codes
 from tfctr.features.kinds._learner import State
 from tfctr.features.kinds._vocabularies import Vocabularies
 from tfctr.io import _cells, _quantities
@@ -140,6 +140,9 @@ class Numeric(Feature):
             codes = tf.where(truncated, _truncate(x, [f.decimals or 0 for f in features]), codes)
         ids = tf.where(present, missing_rows + 1 + ids, missing_rows)
         return Encoded(ids, values, tf.where(present, codes, int64(MISSING)))
+
+    def row_codes(self, field: Field) -> np.ndarray | None:
+        return None if self.continuous or self.decimals is not None else numbered_codes(field)
 
     def describe(self, field: Field) -> str:
         if not self.continuous:

@@ -11,7 +11,15 @@ import tensorflow as tf
 
 from tfctr._utils import _checks
 from tfctr.features.kinds._feature import Feature, Raw
-from tfctr.features.kinds._field import MISSING, Encoded, Field, Layout, int64, joined
+from tfctr.features.kinds._field import (
+    MISSING,
+    Encoded,
+    Field,
+    Layout,
+    int64,
+    joined,
+    numbered_codes,
+)
 from tfctr.features.kinds._learner import Learner, SampleLearner, State, described
 from tfctr.features.kinds._vocabularies import Vocabularies
 from tfctr.io import _times, _zones
@@ -105,6 +113,9 @@ class Timestamp(Feature):
         return joined(
             [f._encode_seconds(f._seconds(block), row) for f, row in reversed(first_rows.items())]
         )
+
+    def row_codes(self, field: Field) -> np.ndarray:
+        return numbered_codes(field)
 
     def describe(self, field: Field) -> str:
         notes = [self.format and f"dates as {self.format}", self.zone and f"in {self.zone}"]

@@ -22,9 +22,7 @@ class Vocabularies(tf.Module):
         self._table = _table(size, tf.int32)
         for field in owners:
             tokens = _text.fingerprint(tf.constant(field.layout.vocabulary))
-            runs = field.value_rows, *field.added_rows
-            rows = np.concatenate([np.arange(run.start, run.stop, dtype=np.int32) for run in runs])
-            self._table.insert(tokens ^ _salt(field), rows)
+            self._table.insert(tokens ^ _salt(field), field.all_rows[2:])
         self._aliases = _aliases([field for field in owners if field.layout.composed])
 
     def look_up(
