@@ -18,6 +18,7 @@ from tfctr._distribute import _devices
 from tfctr._utils import _cluster
 from tfctr.io import _source
 from tfctr.layers import HCNet, _table
+from tfctr.models import _slabs
 
 ROWS = 12_001
 
@@ -26,6 +27,7 @@ def mirrored(folder):
     """Prints, for each model, how far two replicas end from one device, and how far they moved."""
     strategy = _two_devices()
     _table.SMALL_TABLE = 0  # So that every table has a sparse gradient.
+    _slabs._MAX_NUMBERS = 40_000  # So that it is averaged in pieces.
     log, features = every_kind(64 * 3)
     spec = tfctr.FeatureSpec([*features, tfctr.Categorical("id", hash_buckets=50_000)], "click")
     log["id"] = log["ip"]
