@@ -1,8 +1,10 @@
 """What `fit` takes, and what it does with weights, precision, divergence and files."""
 
 import errno
+import gc
 import json
 import os
+import weakref
 
 import h5py
 import keras
@@ -15,6 +17,7 @@ import tfctr
 from tests.helpers import encode, every_kind, randomize
 from tfctr import layers, models
 from tfctr._cli import main
+from tfctr.layers import _table
 from tfctr.models import _bfloat16
 from tfctr.models._rare_sizes import StepByBatchSize
 
@@ -161,6 +164,20 @@ def test_few_rows_are_scored_by_the_step_that_is_compiled_already():
             np.testing.assert_equal(step(batches)["twice"].numpy(), 2 * np.arange(size))
     padded, own = [("compiled", 64)], [("compiled", 5)]
     assert calls == [("eager", 64), *padded * 4, ("eager", 70), *padded * 3, *own * 2]
+
+
+@pytest.mark.parametrize("small_table", [0, 1 << 21])
+def test_a_trained_model_gives_its_memory_back(spec, monkeypatch, small_table):
+    monkeypatch.setattr(_table, "SMALL_TABLE", small_table)
+    monkeypatch.setattr(_table, "_MANY_LOOKUPS", 1)
+    model = models.MemoNet(spec, hidden_units=[4], hcnet=layers.HCNet(50, l2=0.1))
+    model.compile(jit_compile=False)
+    model.fit(LOG, verbose=0)
+    buffers = [weakref.ref(weight.value.handle) for weight in model.weights]
+    del model
+    for _ in range(3):  # A function lets go of its graph only when it is collected itself.
+        gc.collect()
+    assert [buffer() for buffer in buffers] == [None] * len(buffers)
 
 
 def test_padding_changes_no_prediction(spec):

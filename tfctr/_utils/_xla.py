@@ -1,6 +1,7 @@
 """XLA for the few training kernels that are slow without it, whatever the model's own setting."""
 
 import functools
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +25,25 @@ class Compiled:
         return (self._eager if tf.executing_eagerly() else self._function)(*args)
 
 
+def custom_gradient(
+    function: Callable[..., tuple[tf.Tensor, Callable]],
+) -> Callable[..., tf.Tensor]:
+    """As `tf.custom_gradient`, but the gradient's function goes with its graph.
+
+    TensorFlow registers it for good. It would keep that graph, and so all of a model's weights.
+    """
+
+    def weakly(*args: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        result, gradient = function(*args)
+        if tf.executing_eagerly():
+            return result, gradient
+        result.graph.add_to_collection("tfctr_gradients", gradient)
+        proxy = weakref.proxy(gradient)
+        return result, lambda upstream: proxy(upstream)
+
+    return tf.custom_gradient(weakly)
+
+
 class Fused:
     """The same for a function and its dense gradient, which only its first argument gets."""
 
@@ -40,7 +60,7 @@ class Fused:
         def with_gradient(x: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
             return self._forward(x, *others), lambda dy: self._backward(dy, x, *others)
 
-        return tf.custom_gradient(with_gradient)(x)
+        return custom_gradient(with_gradient)(x)
 
 
 class Gather:
@@ -58,4 +78,4 @@ class Gather:
             return tf.IndexedSlices(values, tf.reshape(ids, [-1]), tf.constant(shape))
 
         # Given the variable itself, `custom_gradient` would read all of it.
-        return tf.custom_gradient(lambda handle: (rows, gradient))(self._variable.value.handle)
+        return custom_gradient(lambda handle: (rows, gradient))(self._variable.value.handle)

@@ -29,7 +29,7 @@ class Shrinking:
 
     def __call__(self, vectors: tf.Tensor, weights: tf.Tensor, training: bool | None) -> tf.Tensor:
         if training:
-            return tf.custom_gradient(self._with_gradients)(vectors, weights)
+            return _xla.custom_gradient(self._with_gradients)(vectors, weights)
         return self._sums(vectors, weights)
 
     def _with_gradients(self, vectors: tf.Tensor, weights: tf.Tensor) -> tuple[Any, Any]:
