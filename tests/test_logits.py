@@ -65,6 +65,16 @@ def test_what_may_not_be_a_probability_is_refused(spec, loss, tmp_path):
             use()
 
 
+def test_a_ready_model_of_ones_own_is_checked_too(spec):
+    class Bare(tfctr.models.Linear):
+        @classmethod
+        def heads(cls, parts):
+            return [parts.linear()[0] + 0.5]
+
+    with pytest.raises(ValueError, match="'click' may not be a probability"):
+        tfctr.evaluate(Bare(spec), ROWS)
+
+
 def test_each_output_has_its_own_loss(tmp_path):
     spec = tfctr.FeatureSpec([tfctr.Categorical("x")], ["like", "click"]).adapt(ROWS)
     model, z = model_of(spec, None, lambda z: {"like": keras.ops.sigmoid(z), "click": z})

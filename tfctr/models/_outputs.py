@@ -40,7 +40,9 @@ class Outputs:
                 self._forms = {k: _form(t, outputs[k], losses[k]) for k, t in self.targets.items()}
 
         losses = keras.tree.flatten(getattr(model, "loss", None))
-        if isinstance(model, ReadyModel) and not any(map(_logits.takes_logits, losses)):
+        # Tracing takes a second, and only the heads of tfctr's own classes are known without it.
+        is_known = isinstance(model, ReadyModel) and type(model).__module__.startswith("tfctr.")
+        if is_known and not any(map(_logits.takes_logits, losses)):
             self.targets = {target.name: target for target in targets}
             self._forms = dict.fromkeys(self.targets, "score")
         else:
