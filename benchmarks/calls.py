@@ -2,7 +2,6 @@
 
 import argparse
 import pathlib
-import resource
 import subprocess
 import sys
 import tempfile
@@ -13,13 +12,13 @@ from typing import Any
 import keras
 
 import tfctr
+from benchmarks.race import peak_megabytes
 
 
 def _timed(name: str, job: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     start = time.perf_counter()
     result = job(*args, **kwargs)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Kilobytes, on Linux.
-    print(f"| {name} | {time.perf_counter() - start:.2f} | {peak:,.0f} |", flush=True)
+    print(f"| {name} | {time.perf_counter() - start:.2f} | {peak_megabytes():,.0f} |", flush=True)
     return result
 
 

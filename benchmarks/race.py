@@ -19,6 +19,11 @@ class Result(NamedTuple):
     peak_megabytes: float
 
 
+def peak_megabytes() -> float:
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Kilobytes, on Linux.
+
+
 def unpooled(contender: Contender) -> Contender:
     """Runs a baseline on TensorFlow's own default allocator, which importing tfctr replaces."""
     return functools.partial(_without_pool, contender)
@@ -60,4 +65,4 @@ def _serve(contender: Contender, pipe: Connection) -> None:
     pipe.send("ready")
     while pipe.recv():
         pipe.send(job())
-    pipe.send(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)  # Kilobytes, on Linux.
+    pipe.send(peak_megabytes())

@@ -7,7 +7,6 @@ import argparse
 import functools
 import pathlib
 import re
-import resource
 import statistics
 import tempfile
 import time
@@ -24,6 +23,7 @@ import tensorflow as tf
 import tfctr
 from benchmarks import rechub
 from benchmarks.data import _find
+from benchmarks.race import peak_megabytes
 from tests import cpp_loader
 
 _LABELS = {
@@ -169,7 +169,7 @@ def history(rows: int) -> str:
         made = time.process_time()
         for _ in log.read(["history"]):
             pass
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    peak = peak_megabytes()
     return f"{made - start:.1f} s, {time.process_time() - made:.1f} s a pass; peak {peak:,.0f} MB"
 
 

@@ -24,7 +24,7 @@ def pool_tensors() -> None:
 
 
 def empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    """An array from Arrow's pool. It is so aligned that TensorFlow takes it without a copy."""
+    """An array from Arrow's pool."""
     return np.ndarray(shape, dtype, pa.allocate_buffer(math.prod(shape) * np.dtype(dtype).itemsize))
 
 

@@ -39,7 +39,7 @@ class Encoding(NamedTuple):
 
     tensors: Mapping[str, tf.TensorSpec]
     columns: Sequence[str]
-    encode: Callable[[Block], Mapping[str, tf.Tensor]]
+    encode: Callable[[Block], Mapping[str, tf.Tensor | np.ndarray]]
     restore: Callable[[Mapping[str, np.ndarray]], Arrays]
     labels: Sequence[str]
     label_reader: Callable[[], Callable[[Block], Mapping[str, tuple[np.ndarray, np.ndarray]]]]

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfctr._utils import _checks
 from tfctr.data._batching import batches_of
+from tfctr.data._rows import Arrays
 from tfctr.features import Binary, FeatureSpec, Regression, Target, _labels
 from tfctr.features._drift import Monitor
 from tfctr.io import Source
@@ -18,8 +19,6 @@ from tfctr.io._source import Block, pieces
 from tfctr.layers._spec_layer import SpecLayer, all_layers
 from tfctr.models._outputs import Outputs
 from tfctr.serving._predictor import Predictor
-
-Arrays = dict[str, np.ndarray]
 
 _BATCH = 1024
 

@@ -34,6 +34,5 @@ def embeddings(model: keras.Model, field: str) -> tuple[np.ndarray, np.ndarray]:
     own = fields[_checks.choice("field", field, fields)]
     if own.is_dense:
         raise _checks.invalid("field", "a category, a list or a bucketed number", field)
-    values = own.feature.values(own)
-    rows = np.concatenate([np.arange(x.start, x.stop) for x in (own.value_rows, *own.added_rows)])
+    values, rows = own.feature.values(own), own.all_value_rows
     return np.array(values, object if own.has_vocabulary else None), layer.table.numpy()[rows]

@@ -6,7 +6,8 @@ import keras
 import numpy as np
 
 from tfctr._utils import _checks, _display
-from tfctr.evaluation._judged import Arrays, JudgedModel
+from tfctr.data._rows import Arrays
+from tfctr.evaluation._judged import JudgedModel
 from tfctr.evaluation._judging import by_label
 from tfctr.evaluation._report import Report
 from tfctr.explain._probe import arrays

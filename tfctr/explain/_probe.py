@@ -10,7 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfctr._utils import _checks
-from tfctr.evaluation._judged import Arrays, joined, spec_of
+from tfctr.data._rows import Arrays
+from tfctr.evaluation._judged import joined, spec_of
 from tfctr.features import FeatureSpec
 from tfctr.io._open import SourceLike
 from tfctr.layers import _graph

@@ -44,7 +44,7 @@ def fresh_rows(old: Sequence[Field], new: Sequence[Field]) -> dict[int, int] | N
     fresh: dict[int, int] = {}
     for before, after in zip(old, new, strict=True):
         if after.has_vocabulary and after.feature.owner == after.feature.name:
-            rows = itertools.chain(after.value_rows, *after.added_rows)
+            rows = after.all_value_rows.tolist()
             values = itertools.zip_longest(
                 before.statistics.vocabulary, after.statistics.vocabulary
             )

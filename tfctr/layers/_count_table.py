@@ -51,13 +51,13 @@ class Entries(NamedTuple):
 
     @property
     def sizes(self) -> np.ndarray:
-        return self.sums[:, :, 0].max(axis=1)
+        """The weights, as the bits of their float32, which sort as the numbers do."""
+        return self.sums[:, :, 0].max(axis=1).view(np.int32)
 
     @property
     def ranks(self) -> np.ndarray:
         """Numbers that sort by size, and then by key, so that a key's folds fare alike."""
-        # The bits of a float32 that is not negative sort as the number does.
-        return self.sizes.view(np.int32).astype(np.int64) << 32 | self.keys >> 32 & 0xFFFFFFFF
+        return self.sizes.astype(np.int64) << 32 | self.keys >> 32 & 0xFFFFFFFF
 
 
 def joined(parts: Iterable[Entries]) -> Entries:
@@ -110,7 +110,7 @@ class CountTable(NamedTuple):
         """Places distinct entries. A full bucket keeps the keys with the most weight."""
         by_key, owners = Entries(entries.keys & ~_FOLD_BITS, entries.sums).merged()
         homes = _hashing.bucket(by_key.keys, buckets).numpy()
-        order = np.argsort((homes << 32) - (by_key.ranks >> 32))
+        order = np.argsort((homes << 32) - by_key.sizes)
         crowds = np.bincount(homes, minlength=buckets)
         ways = np.empty_like(order)
         ways[order] = np.arange(len(order)) - (crowds.cumsum() - crowds)[homes[order]]

@@ -110,7 +110,7 @@ class Counts(SpecLayer):
         self.counted = state("counted", int(words), dtype="int64")
 
     def call(self, inputs: Batch, training: bool | None = None) -> tf.Tensor:
-        places, found = self._find(self._keys(inputs))
+        places, found = self._find(tf.transpose(self._keys(inputs)))
         sums = self._without_own_fold(places, self._fold(inputs)[:, None], training)
         n, clicks = tf.unstack(sums * found[..., None, None], axis=3)
 
@@ -196,11 +196,12 @@ class Counts(SpecLayer):
         return {**super().get_config(), "combinations": self.combinations, **options}
 
     def _keys(self, inputs: Batch) -> tf.Tensor:
-        """The key of each combination of each row. Like `_fold`, this is a stored format."""
+        """The keys as `[combinations, batch]`. Like `_fold`, they are a stored format."""
         fields = tf.transpose(_hashing.mix(inputs["keys"]))
         fields = tf.concat([fields, tf.zeros_like(fields[:1])], axis=0)  # For the padding.
-        keys = tf.transpose(_hashing.mix(tf.reduce_sum(tf.gather(fields, self._members), axis=1)))
-        return tf.bitwise.bitwise_and(keys, table.KEY_BITS) + np.arange(1, len(self._members) + 1)
+        keys = _hashing.mix(tf.reduce_sum(tf.gather(fields, self._members), axis=1))
+        numbers = np.arange(1, len(self._members) + 1)[:, None]
+        return tf.bitwise.bitwise_and(keys, table.KEY_BITS) + numbers
 
     def _find(self, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Each key's place in the table, and 1 if it has one, or else 0."""
@@ -262,7 +263,7 @@ class Counts(SpecLayer):
 
     def _entries(self, x: Batch, y: np.ndarray, weights: np.ndarray) -> list[Entries]:
         """Those of each combination."""
-        keys = tf.transpose(self._keys(x)).numpy() | self._fold(x).numpy() << table.FOLD_SHIFT
+        keys = self._keys(x).numpy() | self._fold(x).numpy() << table.FOLD_SHIFT
         y = np.where(self._is_rate, y, (y - self._means) / self._spreads)
         sums = np.stack([weights, weights * y], axis=2).astype(np.float32)
         return [Entries(own, sums) for own in keys]
@@ -272,9 +273,7 @@ class Counts(SpecLayer):
 
     def _table(self) -> CountTable:
         totals = self.totals.numpy()[:, :-1].reshape(-1, *self.folds.shape[1:])
-        return CountTable(
-            self.stored_keys.numpy(), np.ascontiguousarray(totals), self.folds.numpy()
-        )
+        return CountTable(self.stored_keys.numpy(), totals, self.folds.numpy())
 
     def _hold(self, entries: Entries, counted: np.ndarray) -> None:
         held = CountTable.of(entries, self.stored_keys.shape[0])

@@ -56,9 +56,12 @@ class AverageWeights(keras.callbacks.Callback):
     def _sample(self) -> None:
         steps = self._step - self._sampled
         kept = min(math.exp(-steps / self._span), (self._sampled / self._step) ** 4)
-        for i, slab in enumerate(self._slabs):
-            now = slab.read()
-            self._aside[i : i + 1] = [now + kept * (self._aside[i] - now) if self._sampled else now]
+        if self._sampled:
+            for i, slab in enumerate(self._slabs):
+                now = slab.read()
+                self._aside[i] = now + kept * (self._aside[i] - now)
+        else:
+            self._aside = [slab.read() for slab in self._slabs]
         self._sampled = self._step
 
     def _show_average(self) -> None:

@@ -121,6 +121,11 @@ class Field(Generic[F, S]):
         return np.concatenate([np.arange(run.start, run.stop, dtype=np.int32) for run in runs])
 
     @property
+    def all_value_rows(self) -> np.ndarray:
+        """`value_rows`, and then `added_rows`."""
+        return self.all_rows[self.value_rows.start - self.rows.start :]
+
+    @property
     def num_values(self) -> int:
         return len(self.value_rows) + sum(map(len, self.added_rows))
 

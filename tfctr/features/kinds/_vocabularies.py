@@ -22,7 +22,7 @@ class Vocabularies(tf.Module):
         self._table = _table(size, tf.int32)
         for field in owners:
             tokens = _text.fingerprint(tf.constant(field.layout.vocabulary))
-            self._table.insert(tokens ^ _salt(field), field.all_rows[2:])
+            self._table.insert(tokens ^ _salt(field), field.all_value_rows)
         self._aliases = _aliases([field for field in owners if field.layout.composed])
 
     def look_up(
